@@ -1,0 +1,3 @@
+from allelic.cli import run
+
+run()

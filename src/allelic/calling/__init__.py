@@ -1,0 +1,1 @@
+"""From reads to genotypes: candidates, evidence, model, genotypes."""

@@ -1,0 +1,75 @@
+"""The command line: picks a command, runs it, and turns failures into exit codes.
+
+A command is a module with ``add_arguments(parser)``, ``run(args)`` and an ``EXAMPLE``. It imports
+its job inside ``run``, so that ``--help`` loads nothing heavy.
+"""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from allelic import __version__
+from allelic.errors import AllelicError, UsageError
+
+COMMANDS = {
+    "call": "call SNVs and indels from aligned reads",
+    "count": "count the alleles in aligned reads",
+    "genotype": "call SNVs from an allele-count table",
+    "freq": "estimate allele frequencies from phenotypes or genotype likelihoods",
+}
+BAD_INPUT, BAD_USAGE, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        prog="allelic",
+        description="Variant calls, genotypes and allele frequencies by maximum likelihood.",
+        epilog="example:\n  allelic call reads.bam -f ref.fa -o calls.vcf.gz",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"allelic {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, formatter_class=parser.formatter_class)
+        if words and words[0] == name:
+            module = import_module(f"allelic.cli.{name}")
+            command.description, command.epilog = module.__doc__, f"example:\n{module.EXAMPLE}"
+            command.set_defaults(run=module.run, command_line=["allelic", *words])
+            module.add_arguments(command)
+            return command.parse_intermixed_args(words[1:])
+    return parser.parse_args(words)
+
+
+def main(words: Sequence[str]) -> int:
+    """Run one command in this process and return its exit code."""
+    try:
+        args = parse(words)
+        args.run(args)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        return CLOSED_PIPE
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except AllelicError as error:
+        print(f"allelic: {error}", file=sys.stderr)
+        return BAD_USAGE if isinstance(error, UsageError) else BAD_INPUT
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        print(f"allelic: {where}{error.strerror or error}", file=sys.stderr)
+        return BAD_INPUT
+    return 0
+
+
+def run() -> None:
+    """The ``allelic`` program."""
+    # No matrix here is large enough to repay the start-up of BLAS threads.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # A scheduler's SIGTERM unwinds like Ctrl-C, which removes temporary files.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    code = main(sys.argv[1:])
+    if code == CLOSED_PIPE:  # or Python reports the closed pipe again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(code)

@@ -1,0 +1,76 @@
+"""The two decorators behind every Numba loop, and the cache of their machine code."""
+
+import hashlib
+import os
+import re
+import tempfile
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import caching
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use a function that Python calls. It is cached and releases the GIL."""
+    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call. It cannot allocate or return a new array.
+
+    Without reference counting, passing it a tuple of arrays costs nothing.
+    """
+    return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@cache
+def cache_folder() -> Path:
+    """The first writable place of: NUMBA_CACHE_DIR, the user's cache, the temporary folder."""
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    installation = hashlib.sha256(bytes(_PACKAGE)).hexdigest()[:12]
+    name = f"allelic-{os.getuid()}-{installation}"
+    for root in (numba.config.CACHE_DIR, user_cache, tempfile.gettempdir()):
+        folder = Path(root, name)
+        try:
+            if root and not root.startswith("~"):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                # Cached code is executed, so it must not come from another user's folder.
+                if folder.lstat().st_uid == os.getuid() and os.access(folder, os.W_OK):
+                    return folder
+        except OSError:
+            continue
+    return Path(tempfile.mkdtemp(prefix="allelic-"))
+
+
+@cache
+def _source_digest(source: Path) -> bytes:
+    """A hash of a module and of all the package's modules that it imports."""
+    text = source.read_bytes()
+    imported = re.findall(rb"^from allelic\.([\w.]+) import", text, re.MULTILINE)
+    paths = (_PACKAGE / f"{name.decode().replace('.', '/')}.py" for name in imported)
+    return hashlib.sha256(text + b"".join(map(_source_digest, filter(Path.exists, paths)))).digest()
+
+
+class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
+    """Numba's own locators miss a change to a helper in another file, and run stale code."""
+
+    def get_cache_path(self) -> str:
+        return str(cache_folder() / ("checked" if numba.config.BOUNDSCHECK else "fast"))
+
+    def get_source_stamp(self) -> bytes:
+        return _source_digest(Path(self._py_file))
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], source: str) -> "_Locator | None":
+        return cls(function, source) if Path(source).is_relative_to(_PACKAGE) else None
+
+
+caching.CacheImpl._locator_classes.insert(0, _Locator)

@@ -1,0 +1,9 @@
+"""The errors that users can mend."""
+
+
+class AllelicError(Exception):
+    """Bad input. The message is one line that names the cause and, where known, the fix."""
+
+
+class UsageError(AllelicError):
+    """Options that are malformed or that contradict each other."""

@@ -1,0 +1,1 @@
+"""The library's entry points, one module per command: open files, run a model, write results."""

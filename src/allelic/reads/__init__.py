@@ -1,0 +1,1 @@
+"""Alignments, reference and regions in; arrays out."""
