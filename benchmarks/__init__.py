@@ -1,0 +1,1 @@
+"""Times every feature beside its peer. Run it with ``python -m benchmarks``."""
