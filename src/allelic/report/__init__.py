@@ -1,0 +1,1 @@
+"""Self-contained HTML reports: ``page`` renders them, and a module per command fills one."""
