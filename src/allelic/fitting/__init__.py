@@ -1,0 +1,1 @@
+"""Maximisers that know no genetics: iteration to convergence, Newton's method and the simplex."""
