@@ -28,7 +28,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--work", type=Path, metavar="DIR", help="keep generated inputs here")
     parser.add_argument("--quick", action="store_true", help="tiny inputs, to check that it runs")
     parser.add_argument("--reuse-peers", action="store_true",
-                        help="while tuning, take peers' times from --work, marked as such")  # fmt: skip
+                        help="for tuning: peer times from an earlier run in --work")  # fmt: skip
     return parser.parse_args()
 
 

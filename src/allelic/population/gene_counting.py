@@ -1,0 +1,292 @@
+"""Allele frequencies at one site, by gene-counting EM over genotype likelihoods.
+
+Make one ``Workspace`` per thread with ``new_workspace``, then call ``count_genes`` from a kernel.
+The genotypes' number, order and priors are in ``variant_genotypes``.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba.extending import intrinsic
+
+from allelic.compiled import helper
+from allelic.population.variant_genotypes import (
+    MAX_PLOIDY,
+    Floats,
+    Ints,
+    first_genotype,
+    genotype_count,
+    genotype_priors,
+    next_genotype,
+)
+
+TOLERANCE = 1e-8
+MOST_ROUNDS = 200
+FEWEST_COPIES = 1e-4  # an allele with fewer expected copies than this is absent
+TINY = 1e-300
+
+# Rows of Workspace.points. A point is the allele frequencies, then the share of heterozygotes.
+CURRENT, ONCE, TWICE, LEAP = range(4)
+# Columns of Workspace.blocks. A block is the informative samples of one ploidy.
+PLOIDY, START, END, GENOTYPES = range(4)
+
+
+class Workspace(NamedTuple):
+    repeats: Floats  # [samples]: how many samples each input row stands for; 1 unless changed
+    likelihoods: Floats  # [genotypes, samples], so that loops over samples vectorise
+    weights: Floats  # [samples]: the repeats of each column
+    marginals: Floats  # [samples]
+    block_count: Ints  # [1]
+    blocks: Ints  # [ploidies, 4], by rising ploidy
+    sizes: Floats  # [ploidies]: the samples in each block
+    priors: Floats  # [genotypes]
+    genotype: Ints  # [ploidy]
+    points: Floats  # [4, alleles + 1]
+
+
+def new_workspace(samples: int, genotypes: int, alleles: int) -> Workspace:
+    """Scratch for sites with up to this many samples, genotypes and alleles."""
+    return Workspace(
+        np.ones(samples),
+        np.empty((genotypes, samples)),
+        np.empty(samples),
+        np.empty(samples),
+        np.zeros(1, np.int64),
+        np.zeros((MAX_PLOIDY, 4), np.int64),
+        np.empty(MAX_PLOIDY),
+        np.empty(genotypes),
+        np.zeros(MAX_PLOIDY, np.int64),
+        np.empty((4, alleles + 1)),
+    )
+
+
+@helper
+def count_genes(
+    likelihoods: Floats,
+    ploidy: Ints,
+    alleles: int,
+    lowest_f: float,
+    highest_f: float,
+    frequencies: Floats,
+    work: Workspace,
+) -> tuple[float, float]:
+    """Write the estimates to ``frequencies[:alleles]``; return F and the log-likelihood.
+
+    ``likelihoods`` is [samples, genotypes], linear and in VCF order. ``ploidy`` is [samples], 0
+    for a sample to leave out. Samples whose likelihoods are all equal are left out too. The
+    inbreeding coefficient F is estimated between the two bounds; equal bounds fix it.
+
+    Each round takes two EM steps and leaps along them, which is the SQUAREM scheme.
+    """
+    _load(likelihoods, ploidy, alleles, work)
+    current, once = work.points[CURRENT], work.points[ONCE]
+    twice, leap = work.points[TWICE], work.points[LEAP]
+    size = alleles + (lowest_f < highest_f)
+    for allele in range(alleles):
+        leap[allele] = frequencies[allele] = 1 / alleles
+    if work.block_count[0] == 0:
+        return min(max(0.0, lowest_f), highest_f), 0.0
+    leap[alleles] = _heterozygosity(leap, alleles, work)
+    longest, genes = 4.0, 0.0
+    for _ in range(MOST_ROUNDS):
+        _step(leap, current, alleles, lowest_f, highest_f, work)
+        genes = _step(current, once, alleles, lowest_f, highest_f, work)
+        if _distance(current, once, size) * longest < TOLERANCE:
+            break
+        _step(once, twice, alleles, lowest_f, highest_f, work)
+        stride = _leap(alleles, size, longest, work)
+        longest = max(4.0, min(4 * stride, 4 * longest, 1e4))
+    for allele in range(alleles):
+        frequencies[allele] = once[allele] if once[allele] * genes > FEWEST_COPIES else 0.0
+    _normalise(frequencies, alleles)
+    inbreeding = _inbreeding(frequencies, once[alleles], alleles, lowest_f, highest_f, work)
+    return inbreeding, _log_likelihood(frequencies, alleles, inbreeding, work)
+
+
+@helper
+def expected_copies(
+    frequencies: Floats, alleles: int, inbreeding: float, merged: bool, out: Floats, work: Workspace
+) -> float:
+    """The E-step: write each allele's expected copies to ``out``; return the heterozygotes' share.
+
+    If ``merged``, copies that are identical by descent count once.
+    """
+    for allele in range(alleles):
+        out[allele] = 0.0
+    heterozygotes, homozygotes, genotype = 0.0, TINY, work.genotype
+    for block in range(work.block_count[0]):
+        ploidy = work.blocks[block, PLOIDY]
+        start, end = work.blocks[block, START], work.blocks[block, END]
+        _marginalise(frequencies, alleles, inbreeding, block, work)
+        shares, weights = work.marginals[start:end], work.weights[start:end]
+        for sample in range(len(shares)):
+            shares[sample] = weights[sample] / shares[sample]
+        first_genotype(genotype, ploidy)
+        for index in range(work.blocks[block, GENOTYPES]):
+            support = _dot(work.likelihoods[index, start:end], shares)
+            carriers = support * work.priors[index]
+            for copy in range(ploidy):
+                out[genotype[copy]] += carriers
+            if genotype[0] != genotype[ploidy - 1]:
+                heterozygotes += carriers
+            elif ploidy > 1:
+                homozygotes += carriers
+                if merged:
+                    by_descent = support * inbreeding * frequencies[genotype[0]]
+                    out[genotype[0]] -= (ploidy - 1) * by_descent
+            next_genotype(genotype, ploidy)
+    return heterozygotes / (heterozygotes + homozygotes)
+
+
+@helper
+def _load(likelihoods: Floats, ploidy: Ints, alleles: int, work: Workspace) -> None:
+    """Copy the informative samples into the workspace, in blocks."""
+    highest = 0
+    for sample in range(len(ploidy)):
+        highest = max(highest, ploidy[sample])
+    block = column = 0
+    for copies in range(1, highest + 1):
+        start, size, genotypes = column, 0.0, genotype_count(alleles, copies)
+        for sample in range(len(ploidy)):
+            if ploidy[sample] != copies:
+                continue
+            informative = alleles == 1
+            for index in range(genotypes):
+                work.likelihoods[index, column] = likelihoods[sample, index]
+                informative |= likelihoods[sample, index] != likelihoods[sample, 0]
+            if informative:
+                work.weights[column] = work.repeats[sample]
+                size += work.weights[column]
+                column += 1
+        if column > start:
+            work.blocks[block, PLOIDY], work.blocks[block, GENOTYPES] = copies, genotypes
+            work.blocks[block, START], work.blocks[block, END] = start, column
+            work.sizes[block] = size
+            block += 1
+    work.block_count[0] = block
+
+
+@helper
+def _step(
+    point: Floats, out: Floats, alleles: int, lowest_f: float, highest_f: float, work: Workspace
+) -> float:
+    """One EM step. Returns the number of genes counted."""
+    inbreeding = _inbreeding(point, point[alleles], alleles, lowest_f, highest_f, work)
+    out[alleles] = expected_copies(point, alleles, inbreeding, lowest_f == highest_f > 0, out, work)
+    return _normalise(out, alleles)
+
+
+@helper
+def _leap(alleles: int, size: int, longest: float, work: Workspace) -> float:
+    """Extrapolate two steps as far as stays possible, and return the stride. Stride 1 is TWICE."""
+    points, speed, bend = work.points, 0.0, TINY
+    for axis in range(size):
+        speed += (points[ONCE, axis] - points[CURRENT, axis]) ** 2
+        bend += (points[TWICE, axis] - 2 * points[ONCE, axis] + points[CURRENT, axis]) ** 2
+    stride = max(1.0, min(math.sqrt(speed / bend), longest))
+    most_copies = work.blocks[work.block_count[0] - 1, PLOIDY]
+    while True:
+        possible, commonest = True, 0.0
+        for axis in range(alleles + 1):
+            points[LEAP, axis] = (
+                (1 - stride) ** 2 * points[CURRENT, axis]
+                + 2 * stride * (1 - stride) * points[ONCE, axis]
+                + stride**2 * points[TWICE, axis]
+            )
+            if points[TWICE, axis] < TOLERANCE**2:
+                points[LEAP, axis] = points[TWICE, axis]
+            elif axis < size:
+                possible &= 0 < points[LEAP, axis] <= 1
+            if axis < alleles:
+                commonest = max(commonest, points[LEAP, axis])
+        if size > alleles:  # every heterozygote holds a copy of a rarer allele
+            possible &= points[LEAP, alleles] <= most_copies * (1 - commonest)
+        if possible or stride == 1:
+            return stride
+        stride = stride / 2 + 0.5 if stride > 1.2 else 1.0
+
+
+@helper
+def _marginalise(
+    frequencies: Floats, alleles: int, inbreeding: float, block: int, work: Workspace
+) -> None:
+    """Set the block's genotype priors, and the probability of each of its samples' data."""
+    start, end = work.blocks[block, START], work.blocks[block, END]
+    ploidy, marginals = work.blocks[block, PLOIDY], work.marginals[start:end]
+    genotype_priors(frequencies, alleles, ploidy, inbreeding, work.genotype, work.priors)
+    for sample in range(len(marginals)):
+        marginals[sample] = TINY
+    for index in range(work.blocks[block, GENOTYPES]):
+        prior, likelihoods = work.priors[index], work.likelihoods[index, start:end]
+        for sample in range(len(marginals)):
+            marginals[sample] += prior * likelihoods[sample]
+
+
+@helper
+def _log_likelihood(frequencies: Floats, alleles: int, inbreeding: float, work: Workspace) -> float:
+    total = 0.0
+    for block in range(work.block_count[0]):
+        _marginalise(frequencies, alleles, inbreeding, block, work)
+        for sample in range(work.blocks[block, START], work.blocks[block, END]):
+            total += work.weights[sample] * math.log(work.marginals[sample])
+    return total
+
+
+@helper
+def _inbreeding(
+    frequencies: Floats,
+    observed: float,
+    alleles: int,
+    lowest: float,
+    highest: float,
+    work: Workspace,
+) -> float:
+    """F as one minus observed over expected heterozygosity, within its bounds."""
+    expected = _heterozygosity(frequencies, alleles, work) if lowest < highest else 0.0
+    return min(max(1 - observed / expected if expected > 0 else 0.0, lowest), highest)
+
+
+@helper
+def _heterozygosity(frequencies: Floats, alleles: int, work: Workspace) -> float:
+    """The share of heterozygotes at F = 0, among the samples that could be one."""
+    heterozygotes, samples = 0.0, TINY
+    for block in range(work.block_count[0]):
+        ploidy = work.blocks[block, PLOIDY]
+        if ploidy > 1:
+            size = work.sizes[block]
+            for allele in range(alleles):
+                heterozygotes += size * (frequencies[allele] - frequencies[allele] ** ploidy)
+    return heterozygotes / samples
+
+
+@helper
+def _normalise(values: Floats, size: int) -> float:
+    total = 0.0
+    for index in range(size):
+        total += values[index]
+    for index in range(size):
+        values[index] /= total
+    return total
+
+
+@helper
+def _distance(left: Floats, right: Floats, size: int) -> float:
+    distance = 0.0
+    for index in range(size):
+        distance = max(distance, abs(left[index] - right[index]))
+    return distance
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _add_in_any_order(_: Any, left: Any, right: Any) -> Any:
+    """Addition that the compiler may regroup, which lets a sum use vector instructions."""
+    return left(left, right), lambda _, builder, __, terms: builder.fadd(*terms, flags=["reassoc"])
+
+
+@helper
+def _dot(left: Floats, right: Floats) -> float:
+    total = 0.0
+    for index in range(len(left)):
+        total = _add_in_any_order(total, left[index] * right[index])
+    return total
