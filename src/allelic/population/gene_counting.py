@@ -255,6 +255,7 @@ def _heterozygosity(frequencies: Floats, alleles: int, work: Workspace) -> float
         ploidy = work.blocks[block, PLOIDY]
         if ploidy > 1:
             size = work.sizes[block]
+            samples += size
             for allele in range(alleles):
                 heterozygotes += size * (frequencies[allele] - frequencies[allele] ** ploidy)
     return heterozygotes / samples
