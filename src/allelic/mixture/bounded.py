@@ -1,0 +1,97 @@
+"""The robust fit: a beta-binomial mixture whose classes are held to their meaning.
+
+EM would crawl here, since a table may leave out nearly all of its AA loci, so this climbs the
+log-posterior by Newton's method. A point has eight unbounded coordinates: two log-odds for π, then
+three each for μ and ρ, which a sigmoid squeezes into their ranges on the log-odds scale.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, log_expit, logit, softmax
+
+from allelic.fitting.iterate import iterate
+from allelic.mixture.beta_binomial import BetaBinomial
+from allelic.mixture.model import LOWEST_ERROR_RATE, Fit, Model, Round
+from allelic.mixture.priors import Priors
+from allelic.mixture.selection import Selection
+from allelic.mixture.steps import Floats, bayes, floats, log_prior
+
+MU_RANGES = ((0.9, 1 - LOWEST_ERROR_RATE), (0.35, 0.65), (LOWEST_ERROR_RATE, 0.2))
+# AB and BB stay wide, or at great depth the tail of AA would claim the loci between them.
+RHO_RANGES = ((1e-4, 0.05), (0.01, 0.1), (0.01, 0.2))
+
+_LOWEST, _HIGHEST = logit(floats([*MU_RANGES, *RHO_RANGES])).T
+_SPAN = _HIGHEST - _LOWEST
+_NUDGE = 1e-4
+_LONGEST_STEP = 1.5
+_HALVINGS = 20
+
+
+class _Point(NamedTuple):
+    coordinates: Floats
+    model: Model
+    log_posterior: float
+    gradient: Floats
+
+
+class _Posterior:
+    def __init__(self, table: Selection, priors: Priors) -> None:
+        self._table, self._priors = table, priors
+        self._counts = BetaBinomial(table.ref_count, table.depth)
+
+    def at(self, coordinates: Floats) -> _Point:
+        pi = softmax(np.append(0, coordinates[:2]))
+        squeezed = coordinates[2:]
+        place = expit(squeezed)
+        rates = expit(_LOWEST + _SPAN * place)
+        mu, rho = np.split(rates, 2)
+
+        gamma, log_probability = bayes(pi, self._counts.log_likelihoods(mu, rho))
+        log_likelihood, loci = self._table.weigh(log_probability)
+        # A weak prior towards the middle of each range settles a class that has no loci.
+        centring = np.sum(log_expit(squeezed) + log_expit(-squeezed))
+        value = log_likelihood + log_prior(pi, mu, self._priors) + centring
+
+        # The gradient is that of the complete data, at the expected class memberships.
+        alpha, beta, delta = floats([self._priors.alpha, self._priors.beta, self._priors.delta])
+        members = gamma * loci[:, np.newaxis]
+        by_mu, by_rho = self._counts.score(mu, rho, members)
+        by_rate = np.append(by_mu + (alpha - 1) / mu - (beta - 1) / (1 - mu), by_rho)
+        by_squeezed = by_rate * rates * (1 - rates) * _SPAN * place * (1 - place) + 1 - 2 * place
+        sizes = members.sum(axis=0) + delta - 1
+        gradient = np.append((sizes - pi * sizes.sum())[1:], by_squeezed)
+        return _Point(coordinates, Model(pi, mu, rho), float(value), gradient)
+
+    def climb(self, point: _Point) -> _Point:
+        """One Newton step, turned uphill where the surface is not concave, and halved to fit."""
+        nudged = point.coordinates + _NUDGE * np.eye(len(point.coordinates))
+        hessian = floats([self.at(near).gradient - point.gradient for near in nudged]) / _NUDGE
+        curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
+        lengths = point.gradient @ axes / np.maximum(np.abs(curvatures), 1e-6)
+        step = axes @ lengths.clip(-_LONGEST_STEP, _LONGEST_STEP)
+        for halvings in range(_HALVINGS):
+            reached = self.at(point.coordinates + step / 2**halvings)
+            if reached.log_posterior > point.log_posterior:
+                return reached
+        return point
+
+
+def fit_beta_binomial(
+    table: Selection, start: Model, priors: Priors, epsilon: float, max_iterations: int
+) -> Fit:
+    posterior = _Posterior(table, priors)
+    trace = iterate(
+        posterior.climb,
+        posterior.at(_coordinates(start)),
+        until=lambda before, after: after.log_posterior - before.log_posterior < epsilon,
+        max_iterations=max_iterations,
+    )
+    rounds = tuple(Round(point.model, point.log_posterior) for point in trace.states[1:])
+    return Fit(trace.last.model, trace.last.model, rounds, trace.converged, table.cut)
+
+
+def _coordinates(start: Model) -> Floats:
+    """The start's π, its μ moved well inside the ranges, and ρ in the middle of them."""
+    place = ((logit(start.mu) - _LOWEST[:3]) / _SPAN[:3]).clip(0.1, 0.9)
+    return np.concatenate([np.log(start.pi[1:] / start.pi[0]), logit(place), np.zeros(3)])
