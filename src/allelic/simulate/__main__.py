@@ -1,0 +1,33 @@
+"""Write a case folder: aligned reads, their reference, and the true variants."""
+
+import argparse
+import sys
+
+from allelic.errors import AllelicError
+from allelic.simulate import INSTRUMENTS, simulate
+
+OPTIONS = {
+    "length": "bases in the whole reference",
+    "contigs": "equal contigs that share those bases",
+    "depth": "mean depth of each sample",
+    "instrument": ", ".join(INSTRUMENTS),
+    "amplicons": "sequence only this many 250 bp targets",
+    "ploidy": "copies of the genome in each sample",
+    "heterozygosity": "chance that two copies differ at a base",
+    "indel_share": "share of the variants that are indels",
+    "samples": "size of the cohort",
+    "inbreeding": "inbreeding coefficient F",
+    "populations": "populations that the samples come from in turn",
+    "fst": "how far the populations' frequencies have drifted apart",
+    "seed": "the same seed gives the same files",
+}
+
+parser = argparse.ArgumentParser(prog="python -m allelic.simulate", description=__doc__)
+parser.add_argument("folder")
+for name, default in (simulate.__kwdefaults__ or {}).items():
+    flag, text = f"--{name.replace('_', '-')}", f"{OPTIONS[name]} (default: {default})"
+    parser.add_argument(flag, type=type(default), default=default, help=text)
+try:
+    simulate(**vars(parser.parse_args()))
+except (AllelicError, OSError) as error:
+    sys.exit(f"allelic.simulate: {error}")

@@ -1,0 +1,190 @@
+"""Simulates a case and writes its folder."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pysam
+
+from allelic.errors import UsageError
+from allelic.formats.output import StrPath
+from allelic.simulate.genome import Bytes, Genome, Ints, random_genome
+from allelic.simulate.instruments import INSTRUMENTS, Instrument
+from allelic.simulate.sam import READ_GROUP
+from allelic.simulate.sequencer import sequence, shotgun
+from allelic.simulate.variation import Cohort, as_edits, random_cohort, trimmed
+
+AMPLICON_LENGTH = 250
+SHORTEST_CONTIG = 100
+TRUTH_HEADER = """\
+##INFO=<ID=AF,Number=A,Type=Float,Description="Frequency among the simulated samples">
+##INFO=<ID=PAF,Number=1,Type=Float,Description="ALT frequency in the ancestral population">
+##FORMAT=<ID=GT,Number=1,Type=String,Description="Genotype">
+#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t"""
+
+
+@dataclass(frozen=True)
+class Case:
+    """The files of a case folder, simulated or not."""
+
+    folder: Path
+
+    @property
+    def bams(self) -> list[Path]:
+        """Every sample's reads: those in ``bams/`` for a cohort, else ``reads.bam``."""
+        return sorted(self.folder.glob("bams/*.bam")) or [self.reads]
+
+    @property
+    def reads(self) -> Path:
+        return self.folder / "reads.bam"
+
+    @property
+    def reference(self) -> Path:
+        zipped = self.folder / "ref.fa.gz"
+        return zipped if zipped.exists() else self.folder / "ref.fa"
+
+    @property
+    def truth(self) -> Path:
+        return self.folder / "truth.vcf.gz"
+
+    @property
+    def confident(self) -> Path:
+        return self.folder / "confident.bed"
+
+    @property
+    def groups(self) -> Path:
+        """A cohort's table of samples and their populations."""
+        return self.folder / "groups.tsv"
+
+
+def simulate(
+    folder: StrPath,
+    *,
+    length: int = 100_000,
+    contigs: int = 1,
+    depth: float = 30.0,
+    instrument: str | Instrument = "short",
+    amplicons: int = 0,
+    ploidy: int = 2,
+    heterozygosity: float = 1e-3,
+    indel_share: float = 0.15,
+    samples: int = 1,
+    inbreeding: float = 0.0,
+    populations: int = 1,
+    fst: float = 0.1,
+    seed: int = 1,
+) -> Case:
+    """Write a case into ``folder``. Contigs are ``chr1``, ...; samples are ``sample1``, ...
+
+    A seed gives the same reference and truth at any depth and on any instrument. With
+    ``amplicons``, that many evenly spaced targets each get ``depth`` fragments, and they alone
+    are confident.
+    """
+    machine = INSTRUMENTS.get(instrument) if isinstance(instrument, str) else instrument
+    if machine is None:
+        raise UsageError(f"the instrument must be one of: {', '.join(INSTRUMENTS)}")
+    if min(contigs, ploidy, samples, populations) < 1 or min(depth, amplicons, seed) < 0:
+        raise UsageError("counts must be positive, and the depth and the seed not negative")
+    if not all(0 <= share <= 1 for share in (heterozygosity, indel_share, inbreeding, fst)):
+        raise UsageError("heterozygosity, indel share, inbreeding and fst lie between 0 and 1")
+    if length < max(contigs * SHORTEST_CONTIG, amplicons * AMPLICON_LENGTH):
+        raise UsageError(f"{length:,} bases are too few for so many contigs or amplicons")
+    case, rng = Case(Path(folder)), np.random.default_rng(seed)
+    if case.reference.exists() or case.reads.exists():
+        raise UsageError(f"{folder} already holds a case; name another folder")
+
+    genome = random_genome(rng, length, contigs)
+    population = np.arange(samples) % populations
+    cohort = random_cohort(
+        rng,
+        genome,
+        population=population,
+        ploidy=ploidy,
+        heterozygosity=heterozygosity,
+        indel_share=indel_share,
+        inbreeding=inbreeding,
+        fst=fst,
+    )
+    names = [f"sample{number:0{len(str(samples))}}" for number in range(1, samples + 1)]
+    targets = _targets(genome, amplicons)
+    (case.folder / "bams" if samples > 1 else case.folder).mkdir(parents=True, exist_ok=True)
+    _write_reference(case.reference, genome)
+    _write_truth(case.truth, genome, cohort, names)
+    _write_bed(case.confident, genome, targets)
+    if samples > 1:
+        rows = (f"{name}\tpop{index + 1}\n" for name, index in zip(names, population, strict=True))
+        case.groups.write_text("sample\tpopulation\n" + "".join(rows))
+
+    edits, amplified = as_edits(cohort.sites), np.repeat(targets, round(depth), axis=0)
+    for index, name in enumerate(names):
+        fragments = amplified if amplicons else shotgun(rng, genome, machine, depth)
+        lines = sequence(rng, genome, edits, cohort.genotypes[:, index], fragments, machine)
+        path = case.folder / "bams" / f"{name}.bam" if samples > 1 else case.reads
+        _write_bam(path, genome, name, lines)
+    return case
+
+
+def _contigs(genome: Genome) -> Iterator[tuple[str, int, int]]:
+    for number, (start, end) in enumerate(pairwise(genome.bounds.tolist()), 1):
+        yield f"chr{number}", start, end
+
+
+def _targets(genome: Genome, amplicons: int) -> Ints:
+    """The spans that get reads: the amplicons, or else the whole contigs."""
+    if not amplicons:
+        return np.column_stack([genome.bounds[:-1], genome.bounds[1:]])
+    middles = ((np.arange(amplicons) + 0.5) * len(genome.bases) / amplicons).astype(np.int64)
+    contigs = genome.contig_of(middles)[:, None]
+    spans = middles[:, None] + np.array([-1, 1]) * (AMPLICON_LENGTH // 2)
+    return np.clip(spans, genome.bounds[contigs], genome.bounds[contigs + 1])
+
+
+def _write_reference(path: Path, genome: Genome) -> None:
+    bases = genome.bases.tobytes().decode()
+    with path.open("w") as file:
+        for name, start, end in _contigs(genome):
+            file.write(f">{name}\n")
+            file.writelines(f"{bases[at : min(at + 60, end)]}\n" for at in range(start, end, 60))
+    pysam.faidx(str(path))
+
+
+def _write_bed(path: Path, genome: Genome, spans: Ints) -> None:
+    contigs = genome.contig_of(spans[:, 0])
+    rows = zip(contigs, spans - genome.bounds[contigs, None], strict=True)
+    path.write_text("".join(f"chr{contig + 1}\t{start}\t{end}\n" for contig, (start, end) in rows))
+
+
+def _write_truth(path: Path, genome: Genome, cohort: Cohort, names: list[str]) -> None:
+    contigs = genome.contig_of(np.array([site.position for site in cohort.sites], np.int64))
+    with path.with_suffix("").open("w") as file:
+        file.write("##fileformat=VCFv4.2\n")
+        for name, start, end in _contigs(genome):
+            file.write(f"##contig=<ID={name},length={end - start}>\n")
+        file.write(TRUTH_HEADER + "\t".join(names) + "\n")
+        for contig, site, frequency, genotypes in zip(contigs, *cohort, strict=True):
+            present = np.union1d(genotypes, 0)
+            if len(present) == 1:
+                continue
+            ref, *alts = map(bytes.decode, trimmed([site.alleles[index] for index in present]))
+            renumbered = np.searchsorted(present, genotypes)
+            shares = np.bincount(renumbered.ravel())[1:] / renumbered.size
+            info = f"AF={','.join(f'{share:.6g}' for share in shares)};PAF={frequency:.6g}"
+            calls = "\t".join("|".join(map(str, genotype)) for genotype in renumbered.tolist())
+            place = f"chr{contig + 1}\t{site.position - genome.bounds[contig] + 1}"
+            file.write(f"{place}\t.\t{ref}\t{','.join(alts)}\t.\tPASS\t{info}\tGT\t{calls}\n")
+    pysam.tabix_index(str(path.with_suffix("")), preset="vcf", force=True)
+
+
+def _write_bam(path: Path, genome: Genome, sample: str, lines: Iterable[Bytes]) -> None:
+    unsorted = path.with_suffix(".sam")
+    header = [f"@SQ\tSN:{name}\tLN:{end - start}\n" for name, start, end in _contigs(genome)]
+    try:
+        with unsorted.open("wb") as file:
+            file.write("".join([*header, f"@RG\tID:{READ_GROUP}\tSM:{sample}\n"]).encode())
+            file.writelines(text.data for text in lines)
+        pysam.sort("--no-PG", "-o", str(path), str(unsorted))
+    finally:
+        unsorted.unlink(missing_ok=True)
+    pysam.index(str(path))

@@ -1,0 +1,222 @@
+"""Turns fragments of a sample's genome into SAM lines."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from allelic.compiled import helper, kernel
+from allelic.simulate.aligner import UNPLACED, realign_end, span
+from allelic.simulate.genome import BASES, Bytes, Genome, Ints
+from allelic.simulate.instruments import Instrument
+from allelic.simulate.sam import (
+    FIRST,
+    MATE_REVERSE,
+    PAIRED,
+    PROPER,
+    REVERSE,
+    SECOND,
+    Fields,
+    Read,
+    write_read,
+)
+from allelic.simulate.variation import Edits
+
+SHORTEST_FRAGMENT = 30
+TEXT_PER_BATCH = 8_000_000
+QUALITY_PERSISTENCE = 0.4  # the chance that a base keeps the quality of the one before it
+UNSURE_MAPPING_SHARE = 0.01
+LOSS_SHARE = 0.65  # of indel errors
+MOST_STUTTER = 0.4
+
+
+class _Errors(NamedTuple):
+    """An instrument as the kernel needs it."""
+
+    qualities: Ints
+    cumulative_shares: NDArray[np.float64]
+    rates: NDArray[np.float64]  # of substitution, at each quality
+    slips: NDArray[np.float64]  # of an indel, by the units in the repeat that starts at a base
+    wear: float
+    damage: float
+    read_length: int
+
+
+class _Sample(NamedTuple):
+    genome: Genome
+    edits: Edits
+    genotypes: Bytes  # [sites, ploidy]
+    fragments: Ints  # [fragments, 2]
+    contigs: Ints  # [fragments]
+
+
+def shotgun(rng: np.random.Generator, genome: Genome, machine: Instrument, depth: float) -> Ints:
+    """Random fragments as [fragments, 2] spans. A contig's ends cut those that hang over them."""
+    sizes = np.diff(genome.bounds)
+    room = sizes + machine.fragment_length
+    per_fragment = 2 * machine.read_length or machine.fragment_length
+    contigs = np.repeat(np.arange(len(sizes)), rng.poisson(depth * room / per_fragment))
+    spread = machine.fragment_spread
+    lengths = machine.fragment_length * rng.lognormal(-(spread**2) / 2, spread, len(contigs))
+    middles = rng.random(len(contigs)) * room[contigs] - machine.fragment_length / 2
+    spans = np.clip(middles + np.outer([-0.5, 0.5], lengths), 0, sizes[contigs])
+    spans = (genome.bounds[contigs] + spans.astype(np.int64)).T
+    return np.ascontiguousarray(spans[spans[:, 1] - spans[:, 0] >= SHORTEST_FRAGMENT])
+
+
+def sequence(
+    rng: np.random.Generator,
+    genome: Genome,
+    edits: Edits,
+    genotypes: Bytes,
+    fragments: Ints,
+    machine: Instrument,
+) -> Iterator[Bytes]:
+    """Unsorted SAM text, in pieces, for a sample with these [sites, ploidy] genotypes."""
+    qualities = np.array(machine.qualities)
+    stutter = machine.stutter * np.minimum(np.arange(256) / 10, 2) ** 3
+    errors = _Errors(
+        qualities,
+        np.cumsum(machine.quality_shares),
+        np.minimum(machine.optimism * 10 ** (-qualities / 10), 0.75),
+        machine.indel_rate + np.minimum(stutter, MOST_STUTTER),
+        float(machine.wear),
+        float(machine.damage),
+        machine.read_length,
+    )
+    genotypes, lengths = genotypes.copy(), fragments[:, 1] - fragments[:, 0]
+    room = 2 * lengths.max(initial=0) + 1000
+    places = np.empty((3, room), np.int64)
+    bases, scores = np.empty((3, room), np.uint8), np.empty((3, room), np.uint8)
+    fragment, left, right = (Read(*row) for row in zip(bases, scores, places, strict=True))
+    text, done = np.empty(TEXT_PER_BATCH + 40 * room, np.uint8), 0
+    sample = _Sample(genome, edits, genotypes, fragments, genome.contig_of(fragments[:, 0]))
+    while done < len(fragments):
+        seed = int(rng.integers(1 << 32))
+        done, size = _sequence(seed, done, sample, errors, fragment, (left, right), text)
+        yield text[:size]
+
+
+@kernel
+def _sequence(
+    seed: int,
+    done: int,
+    sample: _Sample,
+    errors: _Errors,
+    fragment: Read,
+    mates: tuple[Read, Read],
+    text: Bytes,
+) -> tuple[int, int]:
+    """Write the fragments after ``done`` until ``text`` is full. Returns both new counts."""
+    np.random.seed(seed)
+    genome, edits, genotypes, fragments, contigs = sample
+    at = 0
+    while done < len(fragments) and at < TEXT_PER_BATCH:
+        contig, start, end = contigs[done], fragments[done, 0], fragments[done, 1]
+        done += 1
+        haplotype = genotypes[:, np.random.randint(genotypes.shape[1])]
+        size = _copy(start, end, genome, edits, haplotype, errors, fragment)
+        length = min(size, errors.read_length or size)
+        flipped, paired = np.random.random() < 0.5, errors.read_length > 0
+        quality = 60 if np.random.random() > UNSURE_MAPPING_SHARE else np.random.randint(60)
+        for mate in range(1 + paired):
+            offset, reverse = mate * (size - length), mate == 1 if paired else flipped
+            _read(fragment, offset, length, reverse, contig, genome, errors, mates[mate])
+        left_start, left_end = span(mates[0].places[:length])
+        right_start, right_end = span(mates[int(paired)].places[:length])
+        if size < SHORTEST_FRAGMENT or not (left_end and right_end):
+            continue
+        flag, mate_start, insert = REVERSE if flipped else 0, right_start, 0
+        if paired:
+            flag = PAIRED | PROPER | MATE_REVERSE | (SECOND if flipped else FIRST)
+            insert = right_end - left_start
+        for mate in range(1 + paired):
+            fields = Fields(done, flag, contig, genome.bounds[contig], quality, mate_start, insert)
+            at = write_read(text, at, mates[mate], length, fields)
+            flag ^= REVERSE | MATE_REVERSE | FIRST | SECOND
+            mate_start, insert = left_start, -insert
+    return done, at
+
+
+@helper
+def _copy(
+    start: int, end: int, genome: Genome, edits: Edits, haplotype: Bytes, errors: _Errors, out: Read
+) -> int:
+    """Copy a span of one haplotype, with the library's errors. Returns the number of bases."""
+    site, size, position = max(np.searchsorted(edits.positions, start) - 1, 0), 0, start
+    while position < end and size < len(out.bases) - 500:
+        if edits.positions[site] <= position:
+            ref, alt = edits.first[site], edits.first[site] + haplotype[site]
+            site_end = edits.positions[site] + edits.ends[ref] - edits.ends[ref - 1]
+            if alt != ref and position < site_end:
+                if position > edits.positions[site]:
+                    return 0  # this haplotype lacks the fragment's first base
+                # An indel stands straight after the anchor, so the rest aligns to REF's end.
+                for index in range(edits.ends[alt - 1], edits.ends[alt]):
+                    place = site_end - (edits.ends[alt] - index)
+                    out.bases[size] = edits.text[index]
+                    out.places[size] = place if place > position else UNPLACED
+                    if index == edits.ends[alt - 1]:
+                        out.places[size] = position
+                    size += 1
+                position = site_end
+            site += 1
+            continue
+        unit = max(np.int64(genome.period[position]), 1)
+        draw, slip = np.random.random(), errors.slips[genome.tract[position] // unit]
+        if draw < slip * LOSS_SHARE and position + unit <= edits.positions[site]:
+            position += unit
+            continue
+        if slip * LOSS_SHARE <= draw < slip:
+            for index in range(position, position + unit):
+                out.bases[size] = genome.bases[index] if genome.period[position] else _any_base()
+                out.places[size] = UNPLACED
+                size += 1
+        base = genome.bases[position]
+        out.bases[size] = _other_base(base) if draw > 1 - errors.damage else base
+        out.places[size] = position
+        size, position = size + 1, position + 1
+    return size
+
+
+@helper
+def _read(
+    fragment: Read,
+    offset: int,
+    length: int,
+    reverse: bool,
+    contig: int,
+    genome: Genome,
+    errors: _Errors,
+    out: Read,
+) -> None:
+    """Read part of a fragment into ``out`` with the instrument's errors, and align it."""
+    level = len(errors.qualities) - 1
+    for cycle in range(length):
+        index = length - 1 - cycle if reverse else cycle
+        draw = (np.random.random() - QUALITY_PERSISTENCE) / (1 - QUALITY_PERSISTENCE)
+        if draw >= 0:
+            wear, level = 1 + (errors.wear - 1) * cycle / length, len(errors.qualities) - 1
+            while level and draw < errors.cumulative_shares[level - 1] * wear:
+                level -= 1
+        base = fragment.bases[offset + index]
+        out.bases[index] = _other_base(base) if np.random.random() < errors.rates[level] else base
+        out.qualities[index] = errors.qualities[level]
+        out.places[index] = fragment.places[offset + index]
+    first, last = genome.bounds[contig], genome.bounds[contig + 1]
+    for step in range(-1, 2, 2):
+        realign_end(out.bases[:length], out.places[:length], genome.bases, first, last, step)
+
+
+@helper
+def _any_base() -> int:
+    return int(BASES[np.random.randint(4)])
+
+
+@helper
+def _other_base(base: int) -> int:
+    while True:
+        other = _any_base()
+        if other != base:
+            return other
