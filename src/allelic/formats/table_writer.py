@@ -20,11 +20,12 @@ from allelic.formats.output import StrPath, staged
 class Dialect(NamedTuple):
     separator: str
     formula: str  # a pattern, for both Python and Polars, of the cells to defuse
+    formula_signs: bytes  # each such cell has one of these
 
 
 # Pipelines read TSV, so there an allele such as +AG, which can call nothing, stays as it is.
-TSV = Dialect("\t", r"^\s*(=.|[-+@].*[(|!])")
-CSV = Dialect(",", r"^\s*([=@].|[-+].*[^-+\d.,eE%\s]|[-+][eE]|[-+].*[\d.%\s][-+])")
+TSV = Dialect("\t", r"^\s*(=.|[-+@].*[(|!])", b"=(|!")
+CSV = Dialect(",", r"^\s*([=@].|[-+].*[^-+\d.,eE%\s]|[-+][eE]|[-+].*[\d.%\s][-+])", b"=@+-")
 
 
 def dialect_of(path: StrPath) -> Dialect:

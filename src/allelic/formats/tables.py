@@ -79,6 +79,7 @@ class Table:
     header_line: int
     separator: str
     content: Text | list[Row]
+    unit: str = "line"
 
     def find(self, *names: str) -> int | None:
         """The index of the column that has the first of these names, compared by ``key``."""
@@ -92,12 +93,15 @@ class Table:
 
     def rows(self) -> Iterator[Row]:
         """Every row, as wide as the header. Empty rows and ``#`` comments are left out."""
+        return self.rows_after(self.header_line)
+
+    def rows_after(self, line: int) -> Iterator[Row]:
         with self.reading():
             if isinstance(self.content, Text):
-                lines = islice(self.content.lines(), self.header_line, None)
-                yield from self.filled(split(lines, self.separator, self.header_line + 1))
+                lines = islice(self.content.lines(), line, None)
+                yield from self.filled(split(lines, self.separator, line + 1))
             else:
-                yield from self.filled(row for row in self.content if row.line > self.header_line)
+                yield from self.filled(row for row in self.content if row.line > line)
 
     def filled(self, rows: Iterable[Row]) -> Iterator[Row]:
         width = len(self.header)
@@ -131,7 +135,7 @@ class Table:
     def error(self, line: int, column: int | None, problem: str) -> AllelicError:
         """An error that names the file, the line and the column."""
         where = "" if column is None else f", column {self.header[column] or column + 1}"
-        return AllelicError(f"{self.name}, line {line}{where}: {problem}")
+        return AllelicError(f"{self.name}, {self.unit} {line}{where}: {problem}")
 
     @contextmanager
     def reading(self) -> Iterator[None]:

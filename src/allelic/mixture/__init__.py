@@ -4,29 +4,35 @@ The six steps of the binomial mixture's EM are public functions over NumPy array
 them, checks that each class kept its meaning, and turns to a beta-binomial mixture if one did not.
 """
 
-from allelic.mixture.choice import FAMILIES, fit
-from allelic.mixture.histogram import Histogram
-from allelic.mixture.model import Calls, Fit, Model, Round
-from allelic.mixture.priors import GENOTYPES, Priors
-from allelic.mixture.steps import (
-    likelihoods,
-    log_likelihood,
-    log_likelihoods,
-    log_posterior,
-    responsibilities,
-    update_mu,
-    update_pi,
-)
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from allelic.mixture.settings import GENOTYPES, Priors, Settings
+
+if TYPE_CHECKING:
+    from allelic.mixture.choice import fit
+    from allelic.mixture.histogram import Histogram
+    from allelic.mixture.model import Calls, Fit, Model
+    from allelic.mixture.result import Genotyping
+    from allelic.mixture.steps import (
+        likelihoods,
+        log_likelihood,
+        log_likelihoods,
+        log_posterior,
+        responsibilities,
+        update_mu,
+        update_pi,
+    )
 
 __all__ = [
-    "FAMILIES",
     "GENOTYPES",
     "Calls",
     "Fit",
+    "Genotyping",
     "Histogram",
     "Model",
     "Priors",
-    "Round",
+    "Settings",
     "fit",
     "likelihoods",
     "log_likelihood",
@@ -36,3 +42,12 @@ __all__ = [
     "update_mu",
     "update_pi",
 ]
+
+
+def __getattr__(name: str) -> object:
+    # The command's help reads the settings, and must not wait for NumPy and SciPy.
+    if name in __all__:
+        for source in ("steps", "histogram", "model", "choice", "result"):
+            if hasattr(module := import_module(f"{__name__}.{source}"), name):
+                return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

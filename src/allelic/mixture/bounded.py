@@ -13,8 +13,8 @@ from scipy.special import expit, log_expit, logit, softmax
 from allelic.fitting.iterate import iterate
 from allelic.mixture.beta_binomial import BetaBinomial
 from allelic.mixture.model import LOWEST_ERROR_RATE, Fit, Model, Round
-from allelic.mixture.priors import Priors
 from allelic.mixture.selection import Selection
+from allelic.mixture.settings import Priors, Settings
 from allelic.mixture.steps import Floats, bayes, floats, log_prior
 
 MU_RANGES = ((0.9, 1 - LOWEST_ERROR_RATE), (0.35, 0.65), (LOWEST_ERROR_RATE, 0.2))
@@ -77,21 +77,19 @@ class _Posterior:
         return point
 
 
-def fit_beta_binomial(
-    table: Selection, start: Model, priors: Priors, epsilon: float, max_iterations: int
-) -> Fit:
-    posterior = _Posterior(table, priors)
+def fit_beta_binomial(table: Selection, settings: Settings) -> Fit:
+    posterior = _Posterior(table, settings.priors)
     trace = iterate(
         posterior.climb,
-        posterior.at(_coordinates(start)),
-        until=lambda before, after: after.log_posterior - before.log_posterior < epsilon,
-        max_iterations=max_iterations,
+        posterior.at(_start(floats(settings.pi), floats(settings.mu))),
+        until=lambda before, after: after.log_posterior - before.log_posterior < settings.epsilon,
+        max_iterations=settings.max_iterations,
     )
     rounds = tuple(Round(point.model, point.log_posterior) for point in trace.states[1:])
     return Fit(trace.last.model, trace.last.model, rounds, trace.converged, table.cut)
 
 
-def _coordinates(start: Model) -> Floats:
-    """The start's π, its μ moved well inside the ranges, and ρ in the middle of them."""
-    place = ((logit(start.mu) - _LOWEST[:3]) / _SPAN[:3]).clip(0.1, 0.9)
-    return np.concatenate([np.log(start.pi[1:] / start.pi[0]), logit(place), np.zeros(3)])
+def _start(pi: Floats, mu: Floats) -> Floats:
+    """The coordinates of π, of μ moved well inside its ranges, and of ρ in their middle."""
+    place = ((logit(mu) - _LOWEST[:3]) / _SPAN[:3]).clip(0.1, 0.9)
+    return np.concatenate([np.log(pi[1:] / pi[0]), logit(place), np.zeros(3)])

@@ -1,66 +1,34 @@
 """Fits the mixture, and chooses between its two families."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from allelic.errors import UsageError
 from allelic.mixture.bounded import fit_beta_binomial
 from allelic.mixture.histogram import Histogram
 from allelic.mixture.model import Fit, Model
 from allelic.mixture.plain import fit_binomial
-from allelic.mixture.priors import (
-    EPSILON,
-    GENOTYPES,
-    MAX_ITERATIONS,
-    PRIORS,
-    START_MU,
-    START_PI,
-    Priors,
-    triple,
-    weights,
-)
 from allelic.mixture.selection import Selection
-from allelic.mixture.steps import floats
+from allelic.mixture.settings import DEFAULTS, GENOTYPES, Settings
 
-FAMILIES = ("auto", "binomial", "beta-binomial")
 # Wide enough for a tumour, whose normal cells pull AB and BB towards the reference.
 SOUND_MU = ((0.9, 1.0), (0.2, 0.85), (0.0, 0.35))
 
 
-def fit(
-    counts: Histogram,
-    *,
-    family: str = "auto",
-    pi: Iterable[float] = START_PI,
-    mu: Iterable[float] = START_MU,
-    priors: Priors = PRIORS,
-    epsilon: float = EPSILON,
-    max_iterations: int = MAX_ITERATIONS,
-) -> Fit:
-    """Fit from the starting ``pi`` and ``mu`` until the log-posterior moves by under ``epsilon``.
+def fit(counts: Histogram, settings: Settings = DEFAULTS) -> Fit:
+    """Fit the mixture of the family that the settings name.
 
     The family ``auto`` gives the plain binomial fit where that is sound, and else the bounded
     beta-binomial one. ``Fit.reason`` then says what was wrong.
     """
-    start = Model(floats(weights("pi", pi)), floats(triple("mu", mu, 0, 1)))
-    if family not in FAMILIES:
-        raise UsageError(f"the family is one of {', '.join(FAMILIES)}, not {family!r}")
-    if 0 in start.pi or 0 in start.mu or 1 in start.mu:
-        raise UsageError("start pi and mu strictly between 0 and 1, since EM never leaves either")
-    if not (epsilon > 0 and max_iterations > 0):
-        raise UsageError("epsilon and the limit on iterations must be above 0")
-    settings = (start, priors, epsilon, max_iterations)
-
-    if family == "beta-binomial":
-        return fit_beta_binomial(Selection(counts), *settings)
-    plain = fit_binomial(counts, *settings)
+    if settings.family == "beta-binomial":
+        return fit_beta_binomial(Selection(counts), settings)
+    plain = fit_binomial(counts, settings)
     reason = _drift(plain.model)
-    if family == "binomial":
+    if settings.family == "binomial":
         return replace(plain, reason=reason)
     table = Selection(counts)
-    robust = fit_beta_binomial(table, *settings)
+    robust = fit_beta_binomial(table, settings)
     reason = reason or _misfit(plain, robust, counts, table)
     return replace(robust, reason=reason) if reason else plain
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from allelic.mixture import steps
 from allelic.mixture.beta_binomial import BetaBinomial
-from allelic.mixture.priors import GENOTYPES, THRESHOLD
+from allelic.mixture.settings import GENOTYPES, THRESHOLD
 from allelic.mixture.steps import Floats
 
 NO_GENOTYPE = "NA"

@@ -5,14 +5,13 @@ import numpy as np
 from allelic.fitting.iterate import iterate
 from allelic.mixture.histogram import Histogram
 from allelic.mixture.model import Fit, Model, Round
-from allelic.mixture.priors import Priors
+from allelic.mixture.settings import Settings
 from allelic.mixture.steps import log_posterior, responsibilities, update_mu, update_pi
 
 
-def fit_binomial(
-    counts: Histogram, start: Model, priors: Priors, epsilon: float, max_iterations: int
-) -> Fit:
+def fit_binomial(counts: Histogram, settings: Settings) -> Fit:
     x, n, loci = counts.ref_count, counts.depth, counts.loci
+    priors, epsilon = settings.priors, settings.epsilon
 
     def scored(model: Model) -> Round:
         return Round(model, log_posterior(x, n, model.pi, model.mu, priors=priors, loci=loci))
@@ -25,8 +24,8 @@ def fit_binomial(
 
     trace = iterate(
         step,
-        scored(start),
+        scored(Model(np.divide(settings.pi, sum(settings.pi)), np.array(settings.mu))),
         until=lambda before, after: abs(after.log_posterior - before.log_posterior) < epsilon,
-        max_iterations=max_iterations,
+        max_iterations=settings.max_iterations,
     )
     return Fit(trace.last.model, trace.states[-2].model, trace.states[1:], trace.converged)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import betaln, gammaln, xlog1py, xlogy
 
-from allelic.mixture.priors import PRIORS, Priors
+from allelic.mixture.settings import PRIORS, Priors
 
 Floats = NDArray[np.float64]
 
