@@ -8,9 +8,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import intrinsic
 
 from allelic.compiled import helper
+from allelic.native import intrinsic
 from allelic.population.variant_genotypes import (
     MAX_PLOIDY,
     Floats,
@@ -22,7 +22,7 @@ from allelic.population.variant_genotypes import (
 )
 
 TOLERANCE = 1e-8
-MOST_ROUNDS = 200
+MOST_STEPS = 600
 FEWEST_COPIES = 1e-4  # an allele with fewer expected copies than this is absent
 TINY = 1e-300
 
@@ -77,26 +77,27 @@ def count_genes(
     for a sample to leave out. Samples whose likelihoods are all equal are left out too. The
     inbreeding coefficient F is estimated between the two bounds; equal bounds fix it.
 
-    Each round takes two EM steps and leaps along them, which is the SQUAREM scheme.
+    Each round takes three EM steps and leaps along the last two, which is the SQUAREM scheme.
     """
     _load(likelihoods, ploidy, alleles, work)
-    current, once = work.points[CURRENT], work.points[ONCE]
-    twice, leap = work.points[TWICE], work.points[LEAP]
-    size = alleles + (lowest_f < highest_f)
+    once, leap = work.points[ONCE], work.points[LEAP]
+    size, merged = alleles + (lowest_f < highest_f), lowest_f == highest_f > 0
     for allele in range(alleles):
         leap[allele] = frequencies[allele] = 1 / alleles
     if work.block_count[0] == 0:
         return min(max(0.0, lowest_f), highest_f), 0.0
     leap[alleles] = _heterozygosity(leap, alleles, work)
     longest, genes = 4.0, 0.0
-    for _ in range(MOST_ROUNDS):
-        _step(leap, current, alleles, lowest_f, highest_f, work)
-        genes = _step(current, once, alleles, lowest_f, highest_f, work)
-        if _distance(current, once, size) * longest < TOLERANCE:
+    for step in range(MOST_STEPS):
+        reached = step % LEAP
+        point, out = work.points[reached - 1], work.points[reached]  # CURRENT follows LEAP
+        inbreeding = _inbreeding(point, point[alleles], alleles, lowest_f, highest_f, work)
+        out[alleles] = expected_copies(point, alleles, inbreeding, merged, out, work)
+        genes = _normalise(out, alleles)
+        if reached == ONCE and _distance(point, out, size) * longest < TOLERANCE:
             break
-        _step(once, twice, alleles, lowest_f, highest_f, work)
-        stride = _leap(alleles, size, longest, work)
-        longest = max(4.0, min(4 * stride, 4 * longest, 1e4))
+        if reached == TWICE:
+            longest = max(4.0, min(4 * _leap(alleles, size, longest, work), 1e4))
     for allele in range(alleles):
         frequencies[allele] = once[allele] if once[allele] * genes > FEWEST_COPIES else 0.0
     _normalise(frequencies, alleles)
@@ -165,16 +166,6 @@ def _load(likelihoods: Floats, ploidy: Ints, alleles: int, work: Workspace) -> N
             work.sizes[block] = size
             block += 1
     work.block_count[0] = block
-
-
-@helper
-def _step(
-    point: Floats, out: Floats, alleles: int, lowest_f: float, highest_f: float, work: Workspace
-) -> float:
-    """One EM step. Returns the number of genes counted."""
-    inbreeding = _inbreeding(point, point[alleles], alleles, lowest_f, highest_f, work)
-    out[alleles] = expected_copies(point, alleles, inbreeding, lowest_f == highest_f > 0, out, work)
-    return _normalise(out, alleles)
 
 
 @helper
@@ -279,7 +270,7 @@ def _distance(left: Floats, right: Floats, size: int) -> float:
     return distance
 
 
-@intrinsic  # type: ignore[untyped-decorator]
+@intrinsic
 def _add_in_any_order(_: Any, left: Any, right: Any) -> Any:
     """Addition that the compiler may regroup, which lets a sum use vector instructions."""
     return left(left, right), lambda _, builder, __, terms: builder.fadd(*terms, flags=["reassoc"])

@@ -138,7 +138,7 @@ def _targets(genome: Genome, amplicons: int) -> Ints:
     middles = ((np.arange(amplicons) + 0.5) * len(genome.bases) / amplicons).astype(np.int64)
     contigs = genome.contig_of(middles)[:, None]
     spans = middles[:, None] + np.array([-1, 1]) * (AMPLICON_LENGTH // 2)
-    return np.clip(spans, genome.bounds[contigs], genome.bounds[contigs + 1])
+    return np.asarray(np.clip(spans, genome.bounds[contigs], genome.bounds[contigs + 1]))
 
 
 def _write_reference(path: Path, genome: Genome) -> None:

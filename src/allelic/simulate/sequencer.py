@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from allelic.compiled import helper, kernel
+from allelic.native import load_u8
 from allelic.simulate.aligner import UNPLACED, realign_end, span
 from allelic.simulate.genome import BASES, Bytes, Genome, Ints
 from allelic.simulate.instruments import Instrument
@@ -144,7 +145,7 @@ def _copy(
     start: int, end: int, genome: Genome, edits: Edits, haplotype: Bytes, errors: _Errors, out: Read
 ) -> int:
     """Copy a span of one haplotype, with the library's errors. Returns the number of bases."""
-    site, size, position = max(np.searchsorted(edits.positions, start) - 1, 0), 0, start
+    site, size, position = max(int(np.searchsorted(edits.positions, start)) - 1, 0), 0, start
     while position < end and size < len(out.bases) - 500:
         if edits.positions[site] <= position:
             ref, alt = edits.first[site], edits.first[site] + haplotype[site]
@@ -163,7 +164,7 @@ def _copy(
                 position = site_end
             site += 1
             continue
-        unit = max(np.int64(genome.period[position]), 1)
+        unit = max(load_u8(genome.period, position), 1)
         draw, slip = np.random.random(), errors.slips[genome.tract[position] // unit]
         if draw < slip * LOSS_SHARE and position + unit <= edits.positions[site]:
             position += unit

@@ -1,0 +1,107 @@
+"""Allele frequencies at each site of a VCF or BCF."""
+
+import io
+import os
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar, cast
+
+import numpy as np
+import polars as pl
+
+from allelic.errors import AllelicError, UsageError
+from allelic.formats.groups import UNGROUPED, read_groups
+from allelic.formats.output import StrPath, check_outputs
+from allelic.formats.site_table import SCHEMA, site_table, table_text
+from allelic.formats.table_writer import dialect_of, format_rows, open_output
+from allelic.formats.variant_patterns import Members
+from allelic.formats.variant_reader import Chunk, VariantReader
+from allelic.formats.variant_stream import Mapper, pieces
+from allelic.population.site_estimates import estimate_sites
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Groups = StrPath | Mapping[str, str] | None
+EVERYONE = "all"
+
+
+def site_freq(
+    path: StrPath,
+    *,
+    groups: Groups = None,
+    output: StrPath | None = None,
+    threads: int | None = None,
+) -> pl.DataFrame | None:
+    """Estimate frequencies from PL or GL, else from GT: a row per site, group and ALT allele.
+
+    ``groups`` is a table of samples and populations, or a mapping between them. The rows are
+    returned, or else streamed to ``output``. ``-`` is standard input or output.
+    """
+    if threads is not None and threads < 1:
+        raise UsageError("--threads must be at least 1")
+    check_outputs([output], [path, None if isinstance(groups, Mapping) else groups])
+    with _opened(path, threads or _cores()) as (reader, map_):
+        names, members = _members(reader.samples, groups)
+
+        def table(chunk: Chunk) -> pl.DataFrame:
+            sites, decoded = reader.decode(chunk, members)
+            estimates = estimate_sites(decoded.data, decoded.most_genotypes)
+            return site_table(sites, names, decoded.data.alleles, estimates)
+
+        if output is None:
+            return pl.concat([SCHEMA.to_frame(), *map_(table, reader.chunks())])
+        dialect = dialect_of(output)
+        with open_output(output) as file:
+            file.write(format_rows([SCHEMA.names()], dialect))
+            for text in map_(lambda chunk: table_text(table(chunk), dialect), reader.chunks()):
+                file.write(text)
+    return None
+
+
+@contextmanager
+def _opened(path: StrPath, threads: int) -> Iterator[tuple[VariantReader, Mapper]]:
+    with ExitStack() as stack:
+        file = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+        name = "standard input" if path == "-" else os.fspath(path)
+        pool = ThreadPoolExecutor(threads)
+        stack.callback(pool.shutdown, cancel_futures=True)
+        map_: Mapper = map if threads == 1 else partial(_map_ahead, pool, threads + 1)
+        yield VariantReader(pieces(cast(io.BufferedReader, file), name, map_), name), map_
+
+
+def _map_ahead(
+    pool: ThreadPoolExecutor, ahead: int, function: Callable[[Item], Result], items: Iterator[Item]
+) -> Iterator[Result]:
+    """``map`` on threads, with only a few items in memory."""
+    yield from map(function, islice(items, 1))  # any compiling happens where Ctrl-C can stop it
+    pending: deque[Future[Result]] = deque()
+    for item in items:
+        pending.append(pool.submit(function, item))
+        if len(pending) > ahead:
+            yield pending.popleft().result()
+    while pending:
+        yield pending.popleft().result()
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _members(samples: list[str], groups: Groups) -> tuple[list[str], Members]:
+    """The groups' names, in the order of their first samples, and their samples."""
+    if groups is None:
+        return [EVERYONE], Members(np.arange(len(samples)), np.array([0, len(samples)]))
+    if not isinstance(groups, Mapping):
+        groups = read_groups(groups, samples)
+    elif not groups.keys() & set(samples):
+        raise AllelicError("the groups name none of the samples")
+    numbers: dict[str, int] = {}
+    group = [numbers.setdefault(str(groups.get(name, UNGROUPED)), len(numbers)) for name in samples]
+    bounds = np.cumsum([0, *np.bincount(group)])
+    return list(numbers), Members(np.argsort(group, kind="stable"), bounds)
