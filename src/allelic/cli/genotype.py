@@ -52,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="stop when the log-posterior changes by less (default: %(default)s)")
     add("--max-iterations", type=int, default=DEFAULTS.max_iterations, metavar="N",
         help="stop after this many in any case (default: %(default)s)")
-    add("--save-model", metavar="FILE", help="save the fitted model")
+    add("--save-model", metavar="FILE", help="save the model that made the calls")
     add("--model", metavar="FILE", help="apply a saved model, and fit nothing")
 
     add = parser.add_argument_group("columns with other names").add_argument

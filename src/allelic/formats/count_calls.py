@@ -1,8 +1,5 @@
 """Writes a count table back with its calls beside it."""
 
-import numpy as np
-from numpy.typing import NDArray
-
 from allelic.formats.count_table import CountTable
 from allelic.formats.output import StrPath
 from allelic.formats.table_batches import write_extended
@@ -13,10 +10,6 @@ STATUS_COLUMN = "mutationStatus"
 POSTERIOR_COLUMNS = ("genotype", "pAA", "pAB", "pBB")
 
 
-def statuses(calls: Calls) -> NDArray[np.str_]:
-    return np.where(calls.is_snv, "SNV", "NotSNV")
-
-
 def write_calls(
     path: StrPath, counts: CountTable, model: Model, threshold: float, *, posteriors: bool
 ) -> None:
@@ -24,7 +17,7 @@ def write_calls(
     added = [STATUS_COLUMN, *(POSTERIOR_COLUMNS if posteriors else ())]
     with open_output(path) as file:
         file.write(format_rows([_header(counts.table.header, added)], dialect))
-        for batch, ref_count, depth in counts:
+        for batch, ref_count, _, depth in counts:
             pairs, pair_of_row = Histogram.indexed(ref_count, depth)
             calls = model.call(pairs.ref_count, pairs.depth, threshold=threshold)
             write_extended(file, batch, dialect, _cells(calls, posteriors), pair_of_row)
@@ -41,7 +34,7 @@ def _header(given: list[str], added: list[str]) -> list[str]:
 
 
 def _cells(calls: Calls, posteriors: bool) -> list[list[str]]:
-    rows = [[status] for status in statuses(calls).tolist()]
+    rows = [["SNV" if is_snv else "NotSNV"] for is_snv in calls.is_snv.tolist()]
     if posteriors:
         details = zip(rows, calls.genotypes.tolist(), calls.posteriors.tolist(), strict=True)
         for row, genotype, (aa, ab, bb) in details:

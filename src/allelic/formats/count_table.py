@@ -37,6 +37,7 @@ class Counts(NamedTuple):
 
     batch: Batch
     ref_count: Ints
+    alt_count: Ints
     depth: Ints
 
 
@@ -64,11 +65,13 @@ class CountTable:
             refuse(role, values < 0, "is negative, which a count cannot be")
             refuse(role, values > MAX_DEPTH, f"is above the limit of {MAX_DEPTH:,} reads")
         if "depth" not in counts:
-            return Counts(batch, counts["ref"], counts["ref"] + counts["alt"])
+            return Counts(batch, counts["ref"], counts["alt"], counts["ref"] + counts["alt"])
         depth = counts["depth"]
         for role in counts:
             refuse(role, counts[role] > depth, "is above the row's depth")
-        return Counts(batch, counts["ref"] if "ref" in counts else depth - counts["alt"], depth)
+        ref_count = counts["ref"] if "ref" in counts else depth - counts["alt"]
+        alt_count = counts["alt"] if "alt" in counts else depth - ref_count
+        return Counts(batch, ref_count, alt_count, depth)
 
 
 @contextmanager

@@ -5,9 +5,9 @@ Any other block is read by ``Table.rows``'s rules, which alone judge what is odd
 """
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +16,14 @@ from allelic.formats.table_layout import SPACES, Row, split
 from allelic.formats.table_writer import Dialect, format_rows
 from allelic.formats.tables import MAX_LINE, Table, Text
 
+if TYPE_CHECKING:
+    import polars as pl
+
 Ints = NDArray[np.int64]
 
 BLOCK_BYTES = 4 << 20
 SMALL_BYTES = 256 << 10  # Python reads this much sooner than Polars loads
 BATCH_ROWS = 50_000
-_HUGE = 1 << 60
 
 
 class Batch(NamedTuple):
@@ -56,6 +58,19 @@ def batches(table: Table, columns: Sequence[int]) -> Iterator[Batch]:
             else:
                 return
     yield from _row_batches(table, table.rows_after(done), columns)
+
+
+def text_columns(batch: Batch, columns: Mapping[str, int]) -> "pl.DataFrame":
+    """Some of a batch's columns as text, under new names."""
+    import polars as pl
+
+    if not batch.text:
+        rows = [[cells[column] for column in columns.values()] for cells in batch.cells]
+        return pl.DataFrame(rows, dict.fromkeys(columns, pl.String), orient="row")
+    scan = pl.scan_csv(
+        batch.text, has_header=False, separator=batch.separator, quote_char=None, infer_schema=False
+    )
+    return scan.select(**{name: pl.nth(at).fill_null("") for name, at in columns.items()}).collect()
 
 
 def write_extended(
@@ -167,15 +182,5 @@ def _cells(text: bytes, separator: str) -> Iterator[list[str]]:
 
 def _row_batches(table: Table, rows: Iterator[Row], columns: Sequence[int]) -> Iterator[Batch]:
     while some := list(islice(rows, BATCH_ROWS)):
-        numbers = np.array([[_whole(table, row, c) for c in columns] for row in some], np.int64)
+        numbers = np.array([[table.count(row, c) for c in columns] for row in some], np.int64)
         yield Batch([row.line for row in some], list(numbers.T), [row.cells for row in some])
-
-
-def _whole(table: Table, row: Row, column: int) -> int:
-    cell = row.cells[column]
-    if cell.isdecimal() and len(cell) < 18:
-        return int(cell)
-    number = table.number(row, column)
-    if cell.endswith("%") or not number.is_integer() or abs(number) > _HUGE:
-        raise table.error(row.line, column, f"{cell!r} is not a count")
-    return int(number)

@@ -10,6 +10,8 @@ SPACES = " "
 SEPARATORS = ("\t", ";", ",", SPACES)
 HeaderTest = Callable[[list[str]], bool]
 
+_CELL_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")  # as a spreadsheet shows a failed formula
+
 
 class Row(NamedTuple):
     """Cells without their surrounding spaces, and the line or sheet row where they stood."""
@@ -36,8 +38,10 @@ def split(lines: Iterable[str], separator: str, first_line: int = 1) -> Iterator
     # A stray quote in a comment must not swallow the rows below it.
     lines = (line.replace('"', "") if line.startswith("#") else line for line in lines)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = first_line
     for cells in reader:
-        yield trimmed(first_line + reader.line_num - 1, cells)
+        yield trimmed(line, cells)
+        line = first_line + reader.line_num
 
 
 def trimmed(line: int, cells: Iterable[str]) -> Row:
@@ -48,7 +52,7 @@ def trimmed(line: int, cells: Iterable[str]) -> Row:
 
 
 def is_comment(row: Row) -> bool:
-    return row.cells[0].startswith("#")
+    return row.cells[0].startswith(("#", "```")) and not _CELL_ERROR.fullmatch(row.cells[0])
 
 
 def find_layout(
@@ -72,6 +76,9 @@ def find_layout(
     # Spaces also split names and titles, so they are the last resort.
     mark = min(guesses, key=lambda m: (_width(readings[m]) < 2, m == SPACES, guesses[m].line))
     if names:
+        widths = {len(row.cells) for row in readings.get(SPACES, []) if not is_comment(row)}
+        if mark == "\t" and widths == {2}:  # pairs, typed with tabs here and spaces there
+            mark = SPACES
         return Layout(mark, list(names), guesses[mark].line - 1)
     return _layout(mark, _header_at(guesses[mark], readings[mark]), readings[mark])
 

@@ -17,12 +17,12 @@ import shutil
 import sys
 import tempfile
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, TypeVar, cast
 
 import charset_normalizer
 
@@ -38,14 +38,16 @@ from allelic.formats.table_layout import (
     split,
     trimmed,
 )
+from allelic.formats.table_numbers import parse_count, parse_number
 
 __all__ = ["Row", "Table", "key", "open_table"]
+
+Number = TypeVar("Number", int, float)
 
 MAX_LINE = 1 << 20
 _SAMPLE_LINES = 200
 _GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SAM_HEADER = re.compile(r"@(HD|SQ|RG|PG|CO)\t")  # GATK puts one above its tables
-_GROUPED = r"[-+]?[1-9]\d{{0,2}}({0}\d{{3}})+"
 
 
 @dataclass(frozen=True)
@@ -106,31 +108,34 @@ class Table:
     def filled(self, rows: Iterable[Row]) -> Iterator[Row]:
         width = len(self.header)
         for row in rows:
+            if len(row.cells) == width and re.fullmatch(r"#\d+", row.cells[0]):
+                problem = f"{row.cells[0]} may be a name or a comment; remove the # or the line"
+                raise self.error(row.line, None, problem)
             # Tables that were joined end to end repeat their header.
             if not row.cells or is_comment(row) or row.cells == self.header:
                 continue
+            if "\n" in row.cells[-1] and self.separator in row.cells[-1] and len(row.cells) < width:
+                raise self.error(row.line, None, "a quote is not closed")
             if len(row.cells) > width:
                 raise self.error(row.line, None, f"{len(row.cells)} cells under {width} columns")
             yield Row(row.line, row.cells + [""] * (width - len(row.cells)))
 
     def number(self, row: Row, column: int) -> float:
         """A cell such as ``12``, ``3,074,579``, ``0,5`` or ``34.1%``, which gives 34.1."""
+        return self._parsed(parse_number, row, column)
+
+    def count(self, row: Row, column: int) -> int:
+        """A cell that holds a whole number, such as ``12``, ``12.0`` or ``1,200``."""
         cell = row.cells[column]
-        text = cell.removesuffix("%").strip().replace("−", "-")
-        if self.separator == ";" and re.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}", text):
-            problem = f"{cell!r} may be thousands or decimals; save it without a thousands mark"
-            raise self.error(row.line, column, problem)
-        for mark, decimals in (
-            (r"[\s'\u2019]", r"([.,]\d+)?"),
-            (",", r"(\.\d+)?"),
-            (r"\.", r",\d+"),
-        ):
-            if re.fullmatch(_GROUPED.format(mark) + decimals, text):
-                text = re.sub(mark, "", text)
-        text = text.replace(".", "") if re.fullmatch(r"\d{1,3}(\.\d{3}){2,}", text) else text
-        if not re.fullmatch(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d{1,2})?", text):
-            raise self.error(row.line, column, f"{cell!r} is not a number" if cell else "is empty")
-        return float(text.replace(",", "."))
+        if cell.isdecimal() and len(cell) < 16:
+            return int(cell)
+        return self._parsed(parse_count, row, column)
+
+    def _parsed(self, parse: Callable[[str, str], Number], row: Row, column: int) -> Number:
+        try:
+            return parse(row.cells[column], self.separator)
+        except ValueError as error:
+            raise self.error(row.line, column, str(error)) from None
 
     def error(self, line: int, column: int | None, problem: str) -> AllelicError:
         """An error that names the file, the line and the column."""

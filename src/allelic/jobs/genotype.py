@@ -17,6 +17,7 @@ from allelic.formats.mixture_model import load_model, parameters
 from allelic.formats.mixture_model import save_model as save
 from allelic.formats.output import StrPath, check_outputs
 from allelic.formats.table_writer import dialect_of
+from allelic.formats.vcf import is_vcf
 from allelic.mixture import Fit, Genotyping, Histogram, Model, Priors, Settings, fit
 from allelic.mixture.settings import DEFAULTS, PLOT_DEPTH, THRESHOLD
 
@@ -74,11 +75,15 @@ def genotype(
         fitted = Fit(given, given.for_other_data()) if given else fit(histogram, settings)
         columns = tuple(table.table.header[column] for column in table.columns.values())
         result = Genotyping(table.table.name, columns, fitted, histogram, threshold, rows)
-        if output is not None:
+        if output is not None and is_vcf(output):
+            from allelic.formats.count_vcf import write_vcf
+
+            write_vcf(output, table, fitted.caller, threshold, sample or _sample_name(counts))
+        elif output is not None:
             write_calls(output, table, fitted.caller, threshold, posteriors=posteriors)
 
     if save_model is not None:
-        save(save_model, fitted.model)
+        save(save_model, fitted.caller)
     if json is not None:
         save(json, fitted.model, _details(result, None if given else settings))
     if report is not None or plots is not None:
@@ -129,7 +134,7 @@ def _read(table: CountTable, *, keep_all: bool) -> tuple[Histogram, list[NDArray
     def parts() -> Iterator[Histogram]:
         nonlocal kept
         rows = 0
-        for _, ref_count, depth in table:
+        for _, ref_count, _, depth in table:
             rows += len(depth)
             if kept is not None and (keep_all or rows <= MAX_KEPT_ROWS):
                 kept.append(np.array([ref_count, depth], np.int32))
@@ -138,6 +143,12 @@ def _read(table: CountTable, *, keep_all: bool) -> tuple[Histogram, list[NDArray
             yield Histogram.of(ref_count, depth)
 
     return Histogram.total(parts()), kept
+
+
+def _sample_name(counts: Any) -> str:
+    if not isinstance(counts, str | os.PathLike) or counts == "-":
+        return "sample"
+    return Path(os.fspath(counts).removesuffix(".gz")).stem
 
 
 def _details(result: Genotyping, settings: Settings | None) -> dict[str, object]:

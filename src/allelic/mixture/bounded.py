@@ -35,7 +35,9 @@ class _Point(NamedTuple):
     gradient: Floats
 
 
-class _Posterior:
+class Posterior:
+    """The log-posterior of a table, as a surface over the eight coordinates."""
+
     def __init__(self, table: Selection, priors: Priors) -> None:
         self._table, self._priors = table, priors
         self._counts = BetaBinomial(table.ref_count, table.depth)
@@ -78,7 +80,7 @@ class _Posterior:
 
 
 def fit_beta_binomial(table: Selection, settings: Settings) -> Fit:
-    posterior = _Posterior(table, settings.priors)
+    posterior = Posterior(table, settings.priors)
     trace = iterate(
         posterior.climb,
         posterior.at(_start(floats(settings.pi), floats(settings.mu))),
