@@ -10,8 +10,12 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import caching
+from numpy.typing import NDArray
 
+Array = NDArray[Any]
+Row = Any  # one element of a structured array; kernels read its fields as attributes
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
@@ -28,7 +32,13 @@ def helper(function: Function) -> Function:
 
     Without reference counting, passing it a tuple of arrays costs nothing.
     """
-    return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+    compile_ = numba.njit(_nrt=False, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
+    return cast(Function, compile_(function))
+
+
+def row_type(**fields: Any) -> np.dtype[np.void]:
+    """The type of a structured array, from its fields' names and NumPy types."""
+    return np.dtype(list(fields.items()), align=True)
 
 
 @cache

@@ -1,0 +1,221 @@
+"""Opening a run's alignment files: their formats, samples and contigs."""
+
+import errno
+import re
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pysam
+
+from allelic.compiled import Array
+from allelic.errors import AllelicError
+from allelic.reads.bam import BamFile
+from allelic.reads.records import Layout, text_hash
+from allelic.reads.reference import Reference
+from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
+
+if TYPE_CHECKING:
+    from allelic.reads.cram import CramFile
+
+MOST_SAMPLES = 20_000
+_MOST_CHECKPOINTS = 1 << 25  # for all files together
+
+
+class Source(NamedTuple):
+    """One file, and the stretches of the run's keys in which its contigs follow the run's order."""
+
+    file: "BamFile | CramFile"
+    stretches: Array  # (n, 2) spans of the run's keys
+    shifts: Array  # what to add to a key in each stretch to get the file's key
+
+    def pieces(self, start: int, end: int) -> Iterator[tuple[int, int, int]]:
+        """The parts of a span that the file can read in one go: start, end and shift."""
+        first = self.stretches[:, 1].searchsorted(start, "right")
+        for index in range(first, self.stretches[:, 0].searchsorted(end)):
+            low, high = self.stretches[index].tolist()
+            yield max(start, low), min(end, high), int(self.shifts[index])
+
+
+@dataclass(frozen=True)
+class Alignments:
+    """Everything needed to read any part of a run's input. It holds no open file."""
+
+    reference: Reference
+    sources: tuple[Source, ...]
+    samples: tuple[str, ...]
+    least_mapq: int
+
+
+class _Header(NamedTuple):
+    name: str
+    path: Path
+    is_cram: bool
+    contigs: tuple[str, ...]
+    lengths: Array
+    groups: dict[str, str | None]  # read-group ID to sample
+    first_record: int
+
+
+def open_alignments(
+    names: Sequence[str], reference_name: str, scratch: Path, *, least_mapq: int, whole: bool
+) -> Alignments:
+    """Open and check the files. With ``whole``, the reference must hold every contig with reads."""
+    pysam.set_verbosity(0)
+    _check_file_list(names)
+    fasta = Reference.open(reference_name, scratch)
+    stems = Counter(Path(name).stem for name in names)
+    contigs: dict[str, int] = {}
+    samples: dict[str, int] = {}
+    sources = []
+    for number, name in enumerate(names):
+        header = _read_header(name, scratch / str(number), fasta)
+        _check_contigs(header, fasta)
+        stem = Path(name).stem
+        unnamed = "sample" if name == "-" else stem if stems[stem] == 1 else name
+        contig_of = [
+            contigs.setdefault(contig, len(contigs)) if contig in fasta.numbers else -1
+            for contig in header.contigs
+        ]
+        groups = _groups(header, unnamed, samples)
+        layout = Layout(number, np.array(contig_of), header.lengths, *groups)
+        file = _open_file(header, layout, fasta, scratch)
+        file = replace(file, checkpoints=file.checkpoints.thinned(_MOST_CHECKPOINTS // len(names)))
+        if whole:
+            _check_reads_have_reference(file, header, fasta)
+        sources.append(Source(file, *_stretches(layout.contig_of)))
+    if len(samples) > MOST_SAMPLES:
+        raise AllelicError(f"{len(samples):,} samples is past the limit of {MOST_SAMPLES:,}")
+    return Alignments(fasta.restricted_to(list(contigs)), tuple(sources), tuple(samples), least_mapq)
+
+
+def _check_file_list(names: Sequence[str]) -> None:
+    if not names:
+        raise AllelicError("no alignment file was given")
+    if len(names) > MOST_SAMPLES:
+        raise AllelicError(f"{len(names):,} files is past the limit of {MOST_SAMPLES:,}")
+    path, times = Counter(Path(name).resolve() for name in names).most_common(1)[0]
+    if times > 1:
+        raise AllelicError(f"{path} is given {times} times, which would count its reads again")
+
+
+def _read_header(name: str, spare: Path, fasta: Reference) -> _Header:
+    """Read a file's header, after copying to ``spare`` any input that cannot be entered midway."""
+    path = Path(name).absolute()
+    if name == "-" or not path.is_file():
+        with sys.stdin.buffer if name == "-" else path.open("rb") as pipe, spare.open("wb") as copy:
+            shutil.copyfileobj(pipe, copy)
+        path = spare
+    try:
+        with _open(path, fasta) as file:
+            if not (file.is_cram or (file.is_bam and file.compression == "BGZF")):
+                path = _converted(file, spare.with_suffix(".bam"))
+                return _read_header(str(path), spare, fasta)._replace(name=name)
+            groups = [
+                dict(re.findall(r"\t(\w\w):([^\t\r]*)", line))
+                for line in re.findall(r"^@RG\t.*", str(file.header), re.MULTILINE)
+            ]
+            return _Header(
+                name,
+                path,
+                file.is_cram,
+                file.references,
+                np.array(file.lengths, np.int64),
+                {group.get("ID", ""): group.get("SM") for group in groups},
+                0 if file.is_cram else file.tell(),
+            )
+    except (OSError, ValueError, NotImplementedError) as error:
+        if isinstance(error, PermissionError) or getattr(error, "errno", None) == errno.ENOSPC:
+            raise
+        raise AllelicError(
+            f"cannot read {name} as BAM, CRAM or SAM: it is truncated, corrupt or another format"
+        ) from error
+
+
+def _open(path: Path, fasta: Reference) -> pysam.AlignmentFile:
+    return pysam.AlignmentFile(
+        str(path), check_sq=False, ignore_truncation=True, reference_filename=str(fasta.path)
+    )
+
+
+def _converted(file: pysam.AlignmentFile, path: Path) -> Path:
+    with pysam.AlignmentFile(str(path), "wb0", template=file) as bam:
+        for record in file.fetch(until_eof=True):
+            bam.write(record)
+    return path
+
+
+def _open_file(
+    header: _Header, layout: Layout, fasta: Reference, scratch: Path
+) -> "BamFile | CramFile":
+    if not header.is_cram:
+        return BamFile.open(header.name, header.path, layout, header.first_record)
+    from allelic.reads.cram import CramFile
+
+    return CramFile.open(header.name, header.path, layout, fasta.path, scratch)
+
+
+def _groups(header: _Header, unnamed: str, samples: dict[str, int]) -> tuple[Array, Array]:
+    """The hashes of a file's read groups and their samples, which are added to ``samples``."""
+    named = set(filter(None, header.groups.values()))
+    if len(named) <= 1:
+        only = samples.setdefault(named.pop() if named else unnamed, len(samples))
+        return np.empty(0, np.int64), np.array([only])
+    numbers = [samples.setdefault(name or unnamed, len(samples)) for name in header.groups.values()]
+    return np.array([text_hash(group.encode()) for group in header.groups]), np.array(numbers)
+
+
+def _stretches(contig_of: Array) -> tuple[Array, Array]:
+    in_file = np.flatnonzero(contig_of >= 0)
+    in_file = in_file[np.argsort(contig_of[in_file])]
+    in_run = contig_of[in_file]
+    breaks = np.flatnonzero((np.diff(in_file) != 1) | (np.diff(in_run) != 1))
+    first, last = np.r_[0, breaks + 1], np.r_[breaks, len(in_run) - 1]
+    stretches = np.column_stack([in_run[first], in_run[last] + 1]) << CONTIG_SHIFT
+    shifts = (in_file - in_run)[first] << CONTIG_SHIFT
+    # Unplaced reads come last, so that a whole run counts them.
+    unplaced = LAST_KEY - (1 << CONTIG_SHIFT)
+    return (
+        np.vstack([stretches, [unplaced, LAST_KEY]]),
+        np.r_[shifts, (len(contig_of) << CONTIG_SHIFT) - unplaced],
+    )
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
+
+
+def _check_contigs(header: _Header, fasta: Reference) -> None:
+    if not header.contigs:
+        raise AllelicError(f"{header.name} lists no contigs: its reads are not aligned")
+    numbers = np.array([fasta.numbers.get(contig, -1) for contig in header.contigs])
+    if (numbers < 0).all():
+        raise _missing_contigs(header.name, header.contigs, fasta)
+    for contig in np.flatnonzero((numbers >= 0) & (fasta.lengths[numbers] != header.lengths))[:1]:
+        raise AllelicError(
+            f"{header.contigs[contig]} has {header.lengths[contig]:,} bases in {header.name} but "
+            f"{fasta.lengths[numbers[contig]]:,} in {fasta.name}: they are probably different "
+            "builds; give -f the reference that the reads were aligned to"
+        )
+
+
+def _check_reads_have_reference(
+    file: "BamFile | CramFile", header: _Header, fasta: Reference
+) -> None:
+    lacking = np.flatnonzero(file.checkpoints.occupied & (file.layout.contig_of < 0))
+    if len(lacking):
+        raise _missing_contigs(header.name, [header.contigs[contig] for contig in lacking], fasta)
+
+
+def _missing_contigs(name: str, contigs: Sequence[str], fasta: Reference) -> AllelicError:
+    renamed = any({f"chr{c}", c.removeprefix("chr")} & fasta.numbers.keys() for c in contigs)
+    return AllelicError(
+        f"{name} is aligned to {_listed(contigs)}, but {fasta.name} has {_listed(fasta.contigs)}: "
+        + ("the names differ by 'chr'; " if renamed else "")
+        + "give -f the reference that the reads were aligned to, or -r the contigs that both have"
+    )

@@ -1,0 +1,176 @@
+"""Reading a BAM file into a pile."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from allelic.compiled import Array, helper, kernel
+from allelic.errors import AllelicError
+from allelic.native import address, copy_memory, load_i32, load_u32
+from allelic.reads.bgzf import (
+    CORRUPT,
+    EOF_BLOCK,
+    INCOMPLETE,
+    LARGEST_BLOCK,
+    MAGIC,
+    block_size,
+    decompressor,
+    inflate_block,
+)
+from allelic.reads.index import Checkpoints, find_index, foreign_index, read_bam_index
+from allelic.reads.pile import SPARE_BYTES, Pile, Query, Status, Store, admit, unsorted
+from allelic.reads.records import LARGEST_RECORD, Layout, parse_record
+from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
+
+_FIRST_CHUNK, _LARGEST_CHUNK = 2 * LARGEST_BLOCK, 1 << 20
+
+
+@dataclass(frozen=True)
+class BamFile:
+    name: str  # as the user gave it
+    path: Path
+    layout: Layout
+    checkpoints: Checkpoints
+
+    @classmethod
+    def open(cls, name: str, path: Path, layout: Layout, first_record: int) -> "BamFile":
+        """Use the file's index, or find checkpoints by reading it through if it has none."""
+        if _bytes_at(path, path.stat().st_size - len(EOF_BLOCK), len(EOF_BLOCK)) != EOF_BLOCK:
+            raise AllelicError(f"{name} is truncated: it does not end with BAM's end-of-file block")
+        contigs = len(layout.contig_of)
+        only_start = Checkpoints(
+            np.array([0]), np.array([first_record]), np.zeros(contigs, np.bool_), first_record
+        )
+        bam = cls(name, path, layout, only_start)
+        if not (index := find_index(path, ".bai", ".csi")):
+            return replace(bam, checkpoints=bam._survey(first_record))
+        checkpoints = read_bam_index(index, name, contigs)
+        bam._check_last_record_ends_at(checkpoints.end or first_record)
+        return replace(bam, checkpoints=checkpoints) if checkpoints.end else bam
+
+    def read(self, pile: Pile, query: Query) -> bool:
+        """Add the query's reads to the pile. False if its quota cut them short."""
+        *_, (status, _) = self._chunks(pile, query, self.checkpoints.offset_for(query.start))
+        return status == Status.DONE
+
+    def _chunks(
+        self, pile: Pile, query: Query, offset: int, largest: int = _LARGEST_CHUNK
+    ) -> Iterator[tuple[Status, int]]:
+        """Decode from a virtual offset, yielding the status and file position after each chunk."""
+        pile.rewind()
+        pile.state["parsed"] += offset & 0xFFFF
+        position, size, status = offset >> 16, _FIRST_CHUNK, Status.GOING
+        with self.path.open("rb", buffering=0) as file, decompressor() as inflater:
+            while status not in (Status.DONE, Status.QUOTA_MET):
+                packed = np.frombuffer(os.pread(file.fileno(), size, position), np.uint8)
+                pile.reserve(LARGEST_BLOCK)
+                status, used = _decode(inflater, packed, pile.store, self.layout, query)
+                position, size = position + used, min(2 * size, largest)
+                if status == Status.GOING and not used:
+                    finished = len(packed) == 0 and pile.state["parsed"] == pile.state["filled"]
+                    status = Status.DONE if finished else Status.BAD_RECORD
+                self._raise_for(status, position, pile)
+                yield status, position
+
+    def _raise_for(self, status: Status, position: int, pile: Pile) -> None:
+        if status == Status.UNSORTED:
+            raise unsorted(self.name)
+        if status == Status.BAD_BLOCK:
+            raise AllelicError(f"{self.name} is corrupt: bad compressed block at byte {position:,}")
+        if status == Status.BAD_RECORD:
+            raise AllelicError(
+                f"{self.name} is corrupt: the lengths of a record do not add up, in the block at "
+                f"byte {position - pile.state['block_size']:,}"
+            )
+
+    def _check_last_record_ends_at(self, offset: int) -> None:
+        """Another file's index all but never agrees with this file about where its reads end."""
+        if offset < 0 or _bytes_at(self.path, offset >> 16, len(MAGIC)) != MAGIC:
+            raise foreign_index(self.name)
+        pile = Pile.emptied()
+        placed = Query(LAST_KEY, len(self.layout.contig_of) << CONTIG_SHIFT, own_end=LAST_KEY)
+        try:
+            next(self._chunks(pile, placed, offset))
+        except AllelicError as error:
+            if pile.state["filled"]:  # the block is sound, so the offset into it is not
+                raise foreign_index(self.name) from error
+            raise
+        if pile.store.fates.any():
+            raise foreign_index(self.name)
+
+    def _survey(self, first_record: int) -> Checkpoints:
+        pile, contigs = Pile.emptied(), len(self.layout.contig_of)
+        points, occupied, state = [(0, first_record)], np.zeros(contigs, np.bool_), pile.state
+        as_stored = replace(self, layout=self.layout._replace(contig_of=np.arange(contigs)))
+        for _, position in as_stored._chunks(pile, Query(0, LAST_KEY), first_record, _FIRST_CHUNK):
+            occupied[pile.store.reads["start"][: state["reads"]] >> CONTIG_SHIFT] = True
+            state["reads"] = state["kept"] = 0
+            into_block = state["block_length"] - (state["filled"] - state["parsed"])
+            if 0 <= into_block < LARGEST_BLOCK:
+                offset = (position - state["block_size"]) << 16 | into_block
+                points.append((state["farthest_key"], offset))
+        keys, offsets = np.array(points).T.copy()
+        return Checkpoints(keys, offsets, occupied, int(offsets[-1]))
+
+
+def _bytes_at(path: Path, position: int, size: int) -> bytes:
+    with path.open("rb", buffering=0) as file:
+        return os.pread(file.fileno(), size, max(0, position))
+
+
+@helper
+def _admit_whole_records(store: Store, layout: Layout, query: Query) -> Status:
+    data, state = store.data, store.state[0]
+    while state.parsed + 4 <= state.filled:
+        at = state.parsed
+        end = at + 4 + load_u32(data, at)
+        if end - at > LARGEST_RECORD:
+            return Status.BAD_RECORD
+        if end > state.filled:
+            break
+        if state.reads == len(store.reads):
+            return Status.FULL
+        if not parse_record(data, at, end, store.reads[state.reads]):
+            return Status.BAD_RECORD
+        status = admit(store, load_i32(data, at + 4), load_i32(data, at + 8), end, layout, query)
+        if status != Status.GOING:
+            return status
+        state.parsed = end
+    return Status.GOING
+
+
+@helper
+def _reclaim(store: Store) -> None:
+    """Move a partly inflated record down over any unwanted records before it."""
+    state, origin = store.state[0], address(store.data)
+    if state.kept < state.parsed <= state.filled:
+        copy_memory(origin + state.kept, origin + state.parsed, state.filled - state.parsed)
+        state.filled -= state.parsed - state.kept
+        state.parsed = state.kept
+
+
+@kernel
+def _decode(
+    inflater: int, packed: Array, store: Store, layout: Layout, query: Query
+) -> tuple[Status, int]:
+    """Inflate and parse block by block, while each is in cache. Returns the bytes consumed too."""
+    state, at = store.state[0], 0
+    while True:
+        status = _admit_whole_records(store, layout, query)
+        size = block_size(packed, at)
+        if status != Status.GOING or size == INCOMPLETE:
+            return status, at
+        if size == CORRUPT:
+            return Status.BAD_BLOCK, at
+        _reclaim(store)
+        if state.filled + LARGEST_BLOCK + SPARE_BYTES > len(store.data):
+            return Status.FULL, at
+        length = inflate_block(inflater, packed[at : at + size], store.data[state.filled :])
+        if length == CORRUPT:
+            return Status.BAD_BLOCK, at
+        state.filled += length
+        state.block_size, state.block_length = size, length
+        at += size

@@ -1,0 +1,67 @@
+"""BGZF blocks (SAM specification, section 4.1), inflated inside kernels by libdeflate."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ctypes import CDLL, c_void_p
+
+import deflate
+
+from allelic.compiled import Array, helper
+from allelic.native import address, c_functions, load_u16, load_u32
+
+MAGIC = b"\x1f\x8b\x08\x04"
+EOF_BLOCK = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
+LARGEST_BLOCK = 1 << 16
+INCOMPLETE, CORRUPT = 0, -1
+
+_MAGIC_WORD = int.from_bytes(MAGIC, "little")
+_SIZE_FIELD = int.from_bytes(b"BC\x02\x00", "little")
+_EXTRA_LENGTH_AT, _FIXED_HEADER, _TRAILER = 10, 12, 8
+
+_LIBRARY = deflate._deflate.__file__
+_gunzip = c_functions(_LIBRARY)(
+    "libdeflate_gzip_decompress", "int", "pointer", "pointer", "size", "pointer", "size", "pointer"
+)
+_libdeflate = CDLL(_LIBRARY)
+_libdeflate.libdeflate_alloc_decompressor.restype = c_void_p
+
+
+@contextmanager
+def decompressor() -> Iterator[int]:
+    """The state that ``inflate_block`` needs, for one thread."""
+    state = _libdeflate.libdeflate_alloc_decompressor()
+    try:
+        yield state
+    finally:
+        _libdeflate.libdeflate_free_decompressor(c_void_p(state))
+
+
+@helper
+def block_size(packed: Array, at: int) -> int:
+    """The size of the block at ``packed[at]``, or INCOMPLETE if it runs off the end, or CORRUPT."""
+    if at + _FIXED_HEADER > len(packed):
+        return INCOMPLETE
+    if load_u32(packed, at) != _MAGIC_WORD:
+        return CORRUPT
+    field = at + _FIXED_HEADER
+    header_end = field + load_u16(packed, at + _EXTRA_LENGTH_AT)
+    if header_end > len(packed):
+        return INCOMPLETE
+    while field + 6 <= header_end:
+        if load_u32(packed, field) == _SIZE_FIELD:
+            size = load_u16(packed, field + 4) + 1
+            if at + size < header_end + _TRAILER:
+                return CORRUPT
+            return size if at + size <= len(packed) else INCOMPLETE
+        field += 4 + load_u16(packed, field + 2)
+    return CORRUPT
+
+
+@helper
+def inflate_block(state: int, block: Array, out: Array) -> int:
+    """Inflate one whole block into ``out`` and check its CRC. Returns the length, or CORRUPT."""
+    length = load_u32(block, len(block) - 4)
+    if length > min(LARGEST_BLOCK, len(out)):
+        return CORRUPT
+    failed = _gunzip(state, address(block), len(block), address(out), length, 0)
+    return CORRUPT if failed else length

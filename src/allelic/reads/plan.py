@@ -1,0 +1,84 @@
+"""Which reads to load together: shards of equal work, and a sample for fitting the model."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from allelic.compiled import Array
+from allelic.reads.alignments import Alignments, Source
+from allelic.reads.batch import Batch, assemble, read_span
+from allelic.reads.pile import Pile, Query
+from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, POSITION_MASK, clipped, contains
+
+SHARD_BYTES = 4 << 20  # of compressed input
+_BYTES_PER_FILE = 1 << 19  # so that, in a cohort, seeking in each file is a small part of the work
+_MOST_BYTES = 48 << 20
+_BYTES_PER_CHECKPOINT = 1 << 13  # the cost of the reference under even a few reads
+
+_MOST_STRATA = 16
+_LEAST_BASES_PER_STRATUM = 1_000_000
+
+
+def plan_shards(
+    alignments: Alignments, spans: Array, step: int, shard_bytes: int | None = None
+) -> list[Array]:
+    """Split the spans, at multiples of ``step``, into shards that hold about as many bytes each."""
+    files = len(alignments.sources)
+    limit = shard_bytes or min(max(SHARD_BYTES, files * _BYTES_PER_FILE), _MOST_BYTES)
+    blocks, sizes = np.empty(0, np.int64), np.empty(0)
+    for source in alignments.sources:
+        keys, source_sizes = _sizes(source)
+        blocks, where = np.unique(np.r_[blocks, keys // step * step], return_inverse=True)
+        sizes = np.bincount(where, np.r_[sizes, source_sizes + _BYTES_PER_CHECKPOINT // files])
+    # A block's bytes run on to the next block that has a checkpoint.
+    edges = spans.ravel().searchsorted(np.r_[blocks, LAST_KEY], "right")
+    wanted = contains(spans, blocks) | (np.diff(edges) > 0)
+    blocks, sizes = blocks[wanted], sizes[wanted]
+    shard = (sizes.cumsum() - sizes) // limit
+    cuts = [0, *blocks[1:][np.diff(shard) > 0].tolist(), LAST_KEY]
+    return [part for start, end in pairwise(cuts) if len(part := clipped(spans, start, end))]
+
+
+def _sizes(source: Source) -> tuple[Array, Array]:
+    """A file's checkpoints as the run's keys, and the bytes that follow each."""
+    checkpoints, contig_of = source.file.checkpoints, np.r_[source.file.layout.contig_of, -1]
+    contigs = contig_of[checkpoints.keys >> CONTIG_SHIFT]
+    keys = (contigs << CONTIG_SHIFT) + (checkpoints.keys & POSITION_MASK)
+    return keys[contigs >= 0], checkpoints.sizes()[contigs >= 0]
+
+
+def sample_batch(alignments: Alignments, bases_per_file: int) -> Batch:
+    """Up to about that many bases from each file, spread evenly over the genome.
+
+    Which reads are taken depends on the reads alone: not on the format, index or regions.
+    """
+    count = max(1, min(_MOST_STRATA, bases_per_file // _LEAST_BASES_PER_STRATUM))
+    ends = alignments.reference.lengths.cumsum()
+    marks = ends[-1] * np.arange(count) // count
+    contigs = ends.searchsorted(marks, "right").clip(max=len(ends) - 1)
+    keys = (contigs << CONTIG_SHIFT) + marks - np.r_[0, ends][contigs]
+    strata = list(pairwise([*keys.tolist(), len(ends) << CONTIG_SHIFT]))
+    pile = Pile.emptied()
+    for source in alignments.sources:
+        _sample_file(source, pile, strata, bases_per_file, alignments.least_mapq)
+    return assemble(pile, alignments)
+
+
+def _sample_file(
+    source: Source, pile: Pile, strata: list[tuple[int, int]], bases: int, least_mapq: int
+) -> None:
+    """Take an equal share from each stratum, and try again without any that were too empty."""
+    before = pile.store.state.copy()
+    shares = dict.fromkeys(strata, bases // len(strata))
+    while True:
+        pile.store.state[:] = before
+        rich = []
+        for (start, end), share in shares.items():
+            quota = int(pile.state["bases"]) + share
+            if not read_span(source, pile, Query(start, end, start, 0, 0, least_mapq, quota)):
+                rich.append((start, end))
+        unspent = bases - int(pile.state["bases"] - before["bases"][0])
+        if not rich or unspent < bases // 4:
+            return
+        for stratum in rich:
+            shares[stratum] += unspent // len(rich)

@@ -1,0 +1,97 @@
+"""The reference genome, as arrays of BAM's base codes."""
+
+import gzip
+import shutil
+import threading
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pysam
+
+from allelic.compiled import Array
+from allelic.errors import AllelicError
+from allelic.reads.bgzf import MAGIC
+from allelic.reads.records import BASES, N
+from allelic.reads.spans import CONTIG_SHIFT
+
+LONGEST_CONTIG = (1 << 31) - 1  # BAM's own limit
+
+_CODES = bytes(
+    BASES.index(chr(byte).upper()) if chr(byte) in "ACGTacgt" else N for byte in range(256)
+)
+_local = threading.local()
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A FASTA file and the contigs of it that a run covers, in the order of the output."""
+
+    name: str  # as the user gave it
+    path: Path
+    contigs: tuple[str, ...]
+    lengths: Array
+
+    @classmethod
+    def open(cls, name: str, scratch: Path) -> "Reference":
+        try:
+            path = _indexable(Path(name).absolute(), scratch)
+            with pysam.FastaFile(str(path)) as fasta:
+                return cls(name, path, tuple(fasta.references), np.array(fasta.lengths, np.int64))
+        except (OSError, ValueError, EOFError, zlib.error) as error:
+            if getattr(error, "errno", None):
+                raise
+            raise AllelicError(
+                f"cannot read {name} as FASTA; check it with: samtools faidx {name}"
+            ) from error
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {contig: number for number, contig in enumerate(self.contigs)}
+
+    def restricted_to(self, contigs: list[str]) -> "Reference":
+        lengths = self.lengths[[self.numbers[contig] for contig in contigs]]
+        return Reference(self.name, self.path, tuple(contigs), lengths)
+
+    def spans(self) -> Array:
+        """Every contig, from end to end."""
+        origins = np.arange(len(self.contigs)) << CONTIG_SHIFT
+        return np.column_stack([origins, origins + self.lengths])
+
+    def codes(self, spans: Array) -> Array:
+        """The bases of the spans, end to end. Ambiguous bases and those off a contig are N."""
+        if getattr(_local, "reference", None) is not self:
+            _local.reference, _local.fasta = self, pysam.FastaFile(str(self.path))
+        parts = []
+        for start, end in spans.tolist():
+            contig = (start + end) // 2 + (1 << 20) >> CONTIG_SHIFT  # a span may start before 0
+            start, end = start - (contig << CONTIG_SHIFT), end - (contig << CONTIG_SHIFT)
+            parts.append(("N" * -start + self._fetch(contig, start, end)).ljust(end - start, "N"))
+        return np.frombuffer(bytearray("".join(parts), "ascii", "replace").translate(_CODES), "u1")
+
+    def _fetch(self, contig: int, start: int, end: int) -> str:
+        try:
+            return str(_local.fasta.fetch(self.contigs[contig], max(start, 0), end))
+        except (OSError, ValueError) as error:
+            raise AllelicError(
+                f"{self.name} is truncated or does not match its index; "
+                f"run: samtools faidx {self.name}"
+            ) from error
+
+
+def _indexable(path: Path, scratch: Path) -> Path:
+    """The path itself if it is indexed, or a stand-in beside which htslib can write an index."""
+    with path.open("rb") as file:
+        magic = file.read(len(MAGIC))
+    needed = (".fai", ".gzi") if magic == MAGIC else (".fai",)
+    stand_in = scratch / "reference"
+    if magic != MAGIC and magic.startswith(MAGIC[:2]):  # plain gzip, which cannot be entered midway
+        with gzip.open(path) as packed, stand_in.open("wb") as plain:
+            shutil.copyfileobj(packed, plain)
+    elif all(Path(f"{path}{suffix}").is_file() for suffix in needed):
+        return path
+    else:
+        stand_in.symlink_to(path)
+    return stand_in

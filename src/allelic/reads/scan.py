@@ -1,0 +1,149 @@
+"""Where reads differ from the reference, found sixteen bases at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from allelic.compiled import Array, Row, helper, kernel, row_type
+from allelic.native import leading_zeros, load_i64, swap_bytes
+from allelic.reads.batch import Batch
+from allelic.reads.records import (
+    DELETE,
+    HARD_CLIP,
+    INSERT,
+    MATCH,
+    SAME_AS_REFERENCE,
+    SKIP,
+    SOFT_CLIP,
+    base_at,
+    is_acgt,
+    is_aligned,
+    on_read,
+    on_reference,
+    operation,
+    quality_at,
+)
+
+SUBSTITUTE = MATCH  # the other kinds of difference are the CIGAR's: INSERT, DELETE and SKIP
+
+DIFFERENCE = row_type(
+    position="i4",  # an insertion goes before this base
+    offset="i4",  # in the read
+    length="i4",
+    kind="u1",
+    base="u1",  # of a substitution, as is the quality
+    quality="u1",
+)
+
+
+class Differences(NamedTuple):
+    rows: Array  # DIFFERENCE rows, by read and then along it. Both bases of a substitution are ACGT
+    first: Array  # (reads + 1,) each read's range of the rows
+    clipped: Array  # (reads,) bases clipped from both ends
+
+
+def scan(batch: Batch) -> Differences:
+    first, clipped = np.empty(len(batch.reads) + 1, np.int64), np.zeros(len(batch.reads), np.int32)
+    room = batch.free // 64
+    while True:
+        rows = np.empty(room + 1, DIFFERENCE)
+        _scan(batch.data, batch.reads, batch.reference, Differences(rows, first, clipped))
+        if first[-1] <= room:
+            return Differences(rows[: first[-1]], first, clipped)
+        room = first[-1]
+
+
+@helper
+def fill_depth(reads: Array, found: Differences, first: int, last: int, depth: Array) -> None:
+    """How many of ``reads[first:last]`` cover each position. Deletions cover; skips do not."""
+    for position in range(len(depth)):
+        depth[position] = 0
+    for index in range(first, last):
+        depth[reads[index].start] += 1
+        depth[reads[index].end] -= 1
+    for index in range(found.first[first], found.first[last]):
+        row = found.rows[index]
+        if row.kind == SKIP:
+            depth[row.position] -= 1
+            depth[row.position + row.length] += 1
+    total = 0
+    for position in range(len(depth)):
+        total += depth[position]
+        depth[position] = total
+
+
+@helper
+def _add(rows: Array, count: int, kind: int, position: int, offset: int, length: int) -> Row:
+    """Fill the next row. Once they run out the last is reused, and the caller only counts."""
+    row = rows[min(count, len(rows) - 1)]
+    row.kind, row.position, row.offset, row.length = kind, position, offset, length
+    row.base = row.quality = 0
+    return row
+
+
+@helper
+def _pack(reference: Array, packed: Array) -> None:
+    """Two bases to a byte, as in a BAM record: first from the even positions, then the odd."""
+    half = len(packed) // 2
+    even, odd = packed[:half], packed[half:]
+    for index in range((len(reference) - 1) // 2):
+        even[index] = reference[2 * index] << 4 | reference[2 * index + 1]
+        odd[index] = reference[2 * index + 1] << 4 | reference[2 * index + 2]
+
+
+@helper
+def _substitutions(
+    data: Array,
+    read: Row,
+    reference: Array,
+    packed: Array,
+    block: tuple[int, int, int],
+    rows: Array,
+    count: int,
+) -> int:
+    """Add the mismatches of an ungapped block: its position, offset in the read and length."""
+    position, offset, length = block
+    diagonal, end = position - offset, offset + length
+    packed_at = (diagonal & 1) * (len(packed) // 2) + (diagonal >> 1)
+    for start in range(offset & ~1, end, 16):
+        word = load_i64(data, read.bases + (start >> 1)) ^ load_i64(packed, packed_at + (start >> 1))
+        word = swap_bytes(word) & -1 << 4 * max(0, start + 16 - end)
+        while word:
+            nibble = leading_zeros(word) >> 2
+            word &= (1 << 60 - 4 * nibble) - 1
+            at = start + nibble
+            base = base_at(data, read, at)
+            if at < offset:
+                continue
+            if base == SAME_AS_REFERENCE:  # spell it out, so that no later kernel meets an "="
+                data[read.bases + (at >> 1)] |= reference[diagonal + at] << 4 - 4 * (at & 1)
+            elif is_acgt(base) and is_acgt(reference[diagonal + at]):
+                row = _add(rows, count, SUBSTITUTE, diagonal + at, at, 1)
+                row.base, row.quality = base, quality_at(data, read, at)
+                count += 1
+    return count
+
+
+@kernel
+def _scan(data: Array, reads: Array, reference: Array, found: Differences) -> None:
+    packed = np.empty(len(reference) // 2 * 2, np.uint8)
+    _pack(reference, packed)
+    rows, count = found.rows, 0
+    for index in range(len(reads)):
+        read = reads[index]
+        found.first[index] = count
+        position, offset, clipped = read.start, 0, 0
+        for step in range(read.operations):
+            kind, length = operation(data, read, step)
+            if is_aligned(kind):
+                block = position, offset, length
+                count = _substitutions(data, read, reference, packed, block, rows, count)
+            elif SOFT_CLIP <= kind <= HARD_CLIP:
+                clipped += length
+            elif length and (kind == INSERT or kind == DELETE or kind == SKIP):  # noqa: PLR1714
+                _add(rows, count, kind, position, offset, length)
+                count += 1
+            position += length * on_reference(kind)
+            offset += length * on_read(kind)
+        found.clipped[index] = clipped
+    found.first[len(reads)] = count

@@ -1,0 +1,39 @@
+"""Places on a genome as single integers, and sets of half-open spans of them.
+
+A key is ``contig number << 32 | position``, so keys sort as a sorted file does. A set of spans is
+an int64 array of shape (n, 2), sorted and disjoint.
+"""
+
+import numpy as np
+
+from allelic.compiled import Array
+
+CONTIG_SHIFT = 32
+POSITION_MASK = (1 << CONTIG_SHIFT) - 1
+LAST_KEY = 1 << 62
+EVERYWHERE = np.array([[0, LAST_KEY]])
+
+
+def merged(spans: Array) -> Array:
+    """The union of spans that come in any order, and may touch or overlap."""
+    starts, ends = np.sort(spans[:, 0]), np.sort(spans[:, 1])
+    apart = starts[1:] > ends[:-1]
+    return np.column_stack([np.r_[starts[:1], starts[1:][apart]], np.r_[ends[:-1][apart], ends[-1:]]])
+
+
+def clipped(spans: Array, start: int, end: int) -> Array:
+    """The parts of the spans that lie between two keys."""
+    first, last = spans[:, 1].searchsorted(start, "right"), spans[:, 0].searchsorted(end)
+    inside: Array = spans[first:last].clip(start, end)
+    return inside
+
+
+def contains(spans: Array, keys: Array) -> Array:
+    """Whether each key lies in some span."""
+    inside: Array = spans.ravel().searchsorted(keys, "right") % 2 == 1
+    return inside
+
+
+def rounded_out(spans: Array, step: int) -> Array:
+    """The spans, widened to whole multiples of ``step``."""
+    return merged(np.column_stack([spans[:, 0] // step, -(-spans[:, 1] // step)]) * step)
