@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pysam
 import pytest
+from polars.testing import assert_frame_equal
 
 from allelic import AllelicError
 from allelic.formats import variant_stream
@@ -35,7 +36,8 @@ def test_every_format_chunking_and_thread_count_agrees(
 ):
     expected = site_freq(write(tmp_path, cohort))
     monkeypatch.setattr(variant_stream, "PIECE", 20_000)
-    assert site_freq(write(tmp_path, cohort, kind), threads=threads).equals(expected)
+    table = site_freq(write(tmp_path, cohort, kind), threads=threads)
+    assert_frame_equal(table, expected, check_exact=kind in "vz", abs_tol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -42,7 +42,7 @@ def whole_records(data: Array) -> tuple[int, int]:
 
 
 @helper
-def locate(data: Array, cursor: Row, fields: Fields, labels: Array, place: Array) -> int:
+def locate_bcf(data: Array, cursor: Row, fields: Fields, labels: Array, place: Array) -> int:
     """Read a whole record: ID, REF and ALT go to ``labels``, CHROM and POS to ``place``."""
     record, samples = cursor.at, len(fields.sources)
     at = record + CONTIG + load_u32(data, record + SHARED_LENGTH)
@@ -140,7 +140,16 @@ def _integer(data: Array, at: int, width: int) -> int:
 
 
 @helper
-def parse(
+def bcf_ploidy(data: Array, at: int, end: int, kind: int) -> int:
+    """The number of alleles in a GT, or 0 for a lone missing one."""
+    ploidy, width, first = 0, _WIDTHS[kind], at
+    while at < end and _integer(data, at, width) >= 0:  # the vector's end is negative
+        at, ploidy = at + width, ploidy + 1
+    return 0 if ploidy == 1 and _integer(data, first, width) >> 1 == 0 else ploidy
+
+
+@helper
+def parse_bcf(
     data: Array, at: int, end: int, kind: int, is_genotype: bool, values: Array, first: int
 ) -> int:
     """Write a vector to ``values[first:]``, with NaN for missing. Returns its length, or -1."""

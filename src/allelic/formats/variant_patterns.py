@@ -3,18 +3,14 @@
 Most samples at a site repeat another's bytes, so each distinct field is parsed only once.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from allelic.compiled import Array, Row, helper, kernel, row_type
-from allelic.formats.variant_bcf import locate as locate_bcf
-from allelic.formats.variant_bcf import parse as parse_bcf
+from allelic.formats.variant_bcf import locate_bcf
 from allelic.formats.variant_fields import (
-    BAD_ALLELE,
     BAD_COUNT,
-    BAD_VALUE,
     BEST,
     CALLED,
     CURSOR,
@@ -23,15 +19,12 @@ from allelic.formats.variant_fields import (
     TOO_COMPLEX,
     Fields,
 )
-from allelic.formats.variant_text import locate as locate_text
-from allelic.formats.variant_text import parse as parse_text
-from allelic.formats.variant_text import skip_blank_lines
-from allelic.native import load_i64
+from allelic.formats.variant_text import locate_text, skip_blank_lines
+from allelic.formats.variant_values import MAX_ALLELES, read_pattern
+from allelic.native import leading_zeros, load_i64
 from allelic.population.site_estimates import GL, GT, PATTERN, PL, Patterns
-from allelic.population.variant_genotypes import MAX_PLOIDY, Ints, genotype_count
+from allelic.population.variant_genotypes import Ints
 
-MAX_ALLELES, MAX_GENOTYPES = 500, 150_000
-_WORST_PHRED = 1e9
 _MIXER = -0x61C8864680B583EB  # 2^64 over the golden ratio: odd, so it maps words one to one
 _SLOT = row_type(hash=np.int64, shape=np.int32, pattern=np.int32)
 
@@ -39,7 +32,7 @@ _SLOT = row_type(hash=np.int64, shape=np.int32, pattern=np.int32)
 class Members(NamedTuple):
     """The samples of each group."""
 
-    samples: Ints  # group by group
+    samples: Array  # uint32, group by group
     bounds: Ints  # [groups + 1]
 
 
@@ -56,7 +49,9 @@ class RecordError(Exception):
 
 
 class _Tally(NamedTuple):
-    slots: Array  # a hash table of _SLOT; those of an earlier cell count as empty
+    slots: Array  # of _SLOT: the latest pattern with each hash; older cells' count as empty
+    hashes: Ints  # [samples]
+    shown: Array  # [samples]: each one's pattern
     examples: Array  # for each pattern, the first sample that showed it
 
 
@@ -65,8 +60,8 @@ def decode(
 ) -> Decoded:
     """Decode at most ``records`` whole records, which ``PADDING`` bytes follow."""
     samples, cells = len(members.samples), records * (len(members.bounds) - 1)
-    # Every pattern and every value takes at least a byte of the chunk.
-    patterns = min(len(chunk), records * samples)
+    # Every value takes at least a byte, and so does every pattern but a cell's empty one.
+    patterns = min(len(chunk) + cells, records * samples)
     out = Patterns(
         np.empty(cells, np.int64),
         np.zeros(cells + 1, np.int64),
@@ -82,7 +77,12 @@ def decode(
     )
     for source, name in ((GT, "GT"), (PL, "PL"), (GL, "GL")):
         fields.keys[source] = (bcf_keys or {}).get(name, -2)
-    tally = _Tally(np.empty(4 << samples.bit_length(), _SLOT), np.empty(patterns, np.int32))
+    tally = _Tally(
+        np.empty(4 << samples.bit_length(), _SLOT),
+        np.empty(samples, np.int64),
+        np.empty(samples, np.uint32),
+        np.empty(patterns + 1, np.uint32),
+    )
     tally.slots["pattern"] = -1
     labels, places = np.empty(2 * len(chunk), np.uint8), np.empty((records, 2), np.int64)
     cursors = np.zeros(1, CURSOR)
@@ -135,7 +135,7 @@ def _decode(
 def _read_cell(
     data: Array,
     binary: bool,
-    samples: Ints,
+    samples: Array,
     cursor: Row,
     fields: Fields,
     tally: _Tally,
@@ -148,7 +148,7 @@ def _read_cell(
         _count_patterns(data, samples, row, cursor, fields, tally, out.patterns)
         for index in range(first_pattern, cursor.patterns):
             cursor.sample = tally.examples[index]
-            problem = _read_pattern(data, binary, out.patterns[index], cursor, fields, out.values)
+            problem = read_pattern(data, binary, out.patterns[index], cursor, fields, out.values)
             if problem:
                 break
         if problem != BAD_COUNT or fields.lengths[CALLED, cursor.sample] == 0:
@@ -161,40 +161,37 @@ def _read_cell(
 @helper
 def _count_patterns(
     data: Array,
-    samples: Ints,
+    samples: Array,
     row: int,
     cursor: Row,
     fields: Fields,
     tally: _Tally,
     patterns: Array,
 ) -> None:
+    """Add a pattern for each new field. One that a clash has evicted is added again, harmlessly.
+
+    The lookup has no branch, since half of a low-depth site's samples can be new.
+    """
     starts, lengths, first = fields.starts[row], fields.lengths[row], cursor.patterns
-    mask, total = len(tally.slots) - 1, first
-    for sample in samples:
-        start, length = starts[sample], lengths[sample]
-        if length == 0:
-            continue
-        source = fields.sources[sample] if row == BEST else GT
-        digest, shape = _hash(data, start, length), length << 3 | source
-        at = digest >> 40
-        while True:
-            slot = tally.slots[at & mask]
-            if slot.pattern < first:
-                slot.hash, slot.shape, slot.pattern = digest, shape, total
-                patterns[total].repeats, patterns[total].source = 0, source
-                tally.examples[total] = sample
-                total += 1
-                break
-            if (
-                slot.hash == digest
-                and slot.shape == shape
-                and (
-                    length <= 8 or _same(data, start, starts[tally.examples[slot.pattern]], length)
-                )
-            ):
-                break
-            at += 1
-        patterns[slot.pattern].repeats += 1
+    slots, hashes, shown, examples = tally
+    mask, total = len(slots) - 1, first
+    shift = leading_zeros(mask)  # a product's top bits are its best mixed
+    for index in range(len(samples)):
+        hashes[index] = _hash(data, starts[samples[index]], lengths[samples[index]])
+    for index in range(len(samples)):
+        sample, slot = samples[index], slots[hashes[index] >> shift & mask]
+        shape = lengths[sample] << 3 | fields.sources[sample]
+        known = (slot.pattern >= first) & (slot.hash == hashes[index]) & (slot.shape == shape)
+        if lengths[sample] > 8 and known:
+            known = _same(data, starts[sample], starts[examples[slot.pattern]], lengths[sample])
+        shown[index] = slot.pattern = slot.pattern if known else total
+        slot.hash, slot.shape, examples[total] = hashes[index], shape, sample
+        total += not known
+    for index in range(first, total):
+        patterns[index].repeats = 0
+        patterns[index].source = fields.sources[examples[index]] if row == BEST else GT
+    for index in range(len(samples)):
+        patterns[shown[index]].repeats += 1
     cursor.patterns = total
 
 
@@ -205,7 +202,7 @@ def _hash(data: Array, at: int, length: int) -> int:
     while length > 8:
         digest = (digest >> 29 ^ digest ^ load_i64(data, at)) * _MIXER
         at, length = at + 8, length - 8
-    word = load_i64(data, at) & ~(-256 << 8 * (length - 1))
+    word = load_i64(data, at) & ~(-1 << 4 * length << 4 * length)
     return (digest ^ word) * _MIXER
 
 
@@ -217,70 +214,3 @@ def _same(data: Array, one: int, other: int, length: int) -> bool:
         if load_i64(data, one + at) != load_i64(data, other + at):
             return False
     return True
-
-
-@helper
-def _read_pattern(
-    data: Array, binary: bool, pattern: Row, cursor: Row, fields: Fields, values: Array
-) -> int:
-    """Parse the cursor's sample: its GT, which tells the ploidy, then any likelihoods."""
-    first, sample, copies, count = cursor.values, cursor.sample, 0, 0
-    for row in range(1 + (pattern.source != GT)):
-        copies = count if count > 1 or (count and not math.isnan(values[first])) else 0
-        start = fields.starts[row, sample]
-        end = start + fields.lengths[row, sample]
-        if binary:
-            kind = fields.types[pattern.source if row == BEST else GT]
-            count = parse_bcf(data, start, end, kind, row == CALLED, values, first)
-        else:
-            count = parse_text(data, start, end, values, first)
-        if count < 0:
-            return BAD_VALUE
-    found = values[first : first + count]
-    if pattern.source == GT:
-        ploidy = _tidy_genotype(found, cursor.alleles)
-        if ploidy < 0:
-            return BAD_ALLELE
-    else:
-        ploidy = copies or 1
-        while (
-            not copies and genotype_count(cursor.alleles, ploidy) < count and ploidy <= MAX_PLOIDY
-        ):
-            ploidy += 1
-        if genotype_count(cursor.alleles, min(ploidy, MAX_PLOIDY + 1)) != count:
-            return BAD_COUNT
-        ploidy *= _tidy_likelihoods(found, -10.0 if pattern.source == GL else 1.0)
-    pattern.ploidy, pattern.first_value, cursor.values = ploidy, first, first + count
-    cursor.most_genotypes = max(cursor.most_genotypes, genotype_count(cursor.alleles, ploidy))
-    return TOO_COMPLEX if ploidy > MAX_PLOIDY or cursor.most_genotypes > MAX_GENOTYPES else FINE
-
-
-@helper
-def _tidy_genotype(found: Array, alleles: int) -> int:
-    """Sort the called alleles to the front and return their number, or -1 if one does not exist."""
-    called = 0
-    for allele in found:
-        if math.isnan(allele) or (alleles == 1 and allele > 0):  # its ALT was trimmed away
-            continue
-        if not 0 <= allele < alleles or allele != int(allele):
-            return -1
-        place = min(called, MAX_PLOIDY)
-        while place and found[place - 1] > allele:
-            found[place] = found[place - 1]
-            place -= 1
-        found[place] = allele
-        called += 1
-    return called
-
-
-@helper
-def _tidy_likelihoods(found: Array, to_phred: float) -> bool:
-    """Make them phred-scaled, and say whether they differ. A missing one takes the worst value."""
-    best, worst = math.inf, -math.inf
-    for index in range(len(found)):
-        if not math.isnan(found[index]):
-            found[index] = max(min(found[index] * to_phred, _WORST_PHRED), -_WORST_PHRED)
-            best, worst = min(best, found[index]), max(worst, found[index])
-    for index in range(len(found)):
-        found[index] = worst if math.isnan(found[index]) else found[index]
-    return best < worst

@@ -24,13 +24,12 @@ from allelic.formats.variant_fields import (
     WRONG_COLUMNS,
 )
 from allelic.formats.variant_patterns import (
-    MAX_ALLELES,
-    MAX_GENOTYPES,
     Decoded,
     Members,
     RecordError,
     decode,
 )
+from allelic.formats.variant_values import MAX_ALLELES, MAX_GENOTYPES
 from allelic.population.variant_genotypes import MAX_PLOIDY
 
 MAX_RECORD = 1 << 28  # bytes, and the header's limit too

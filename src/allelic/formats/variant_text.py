@@ -35,7 +35,7 @@ def skip_blank_lines(data: Array, at: int, end: int) -> int:
 
 
 @helper
-def locate(data: Array, cursor: Row, fields: Fields, labels: Array) -> int:
+def locate_text(data: Array, cursor: Row, fields: Fields, labels: Array) -> int:
     """Read the line at the cursor, and add its first five columns to ``labels``."""
     at = cursor.at
     if data[at] == HASH:
@@ -134,7 +134,16 @@ def _is_position(data: Array, start: int, end: int) -> bool:
 
 
 @helper
-def parse(data: Array, at: int, end: int, values: Array, first: int) -> int:
+def text_ploidy(data: Array, at: int, end: int) -> int:
+    """The number of alleles in a GT, or 0 for a lone dot."""
+    ploidy = 1
+    for index in range(at + 1, end):
+        ploidy += data[index] in (SLASH, BAR)
+    return 0 if ploidy == 1 and _is_missing(data, at, end) else ploidy
+
+
+@helper
+def parse_text(data: Array, at: int, end: int, values: Array, first: int) -> int:
     """Write a genotype or a list of numbers to ``values[first:]``, with NaN for a dot.
 
     Returns how many there are, or -1 if it is neither.
@@ -144,7 +153,10 @@ def parse(data: Array, at: int, end: int, values: Array, first: int) -> int:
         end -= 1
     at += at < end and data[at] in (SLASH, BAR)  # VCF 4.4 may give the first allele's phase
     while at < end:
-        at, values[first + count] = _number(data, at)
+        start = at
+        at, values[first + count] = _digits(data, start, 0.0)
+        if at == start or data[at] == DOT or data[at] | LOWER_CASE == EXPONENT:
+            at, values[first + count] = _number(data, start)
         count += 1
         if at < 0 or (at < end and data[at] not in (COMMA, SLASH, BAR)):
             return -1

@@ -29,6 +29,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Groups = StrPath | Mapping[str, str] | None
 EVERYONE = "all"
+MOST_THREADS = 8  # more would only hold more of the file in memory
 
 
 def site_freq(
@@ -46,7 +47,7 @@ def site_freq(
     if threads is not None and threads < 1:
         raise UsageError("--threads must be at least 1")
     check_outputs([output], [path, None if isinstance(groups, Mapping) else groups])
-    with _opened(path, threads or _cores()) as (reader, map_):
+    with _opened(path, min(threads or _cores(), MOST_THREADS)) as (reader, map_):
         names, members = _members(reader.samples, groups)
 
         def table(chunk: Chunk) -> pl.DataFrame:
@@ -96,7 +97,9 @@ def _cores() -> int:
 def _members(samples: list[str], groups: Groups) -> tuple[list[str], Members]:
     """The groups' names, in the order of their first samples, and their samples."""
     if groups is None:
-        return [EVERYONE], Members(np.arange(len(samples)), np.array([0, len(samples)]))
+        return [EVERYONE], Members(
+            np.arange(len(samples), dtype=np.uint32), np.array([0, len(samples)])
+        )
     if not isinstance(groups, Mapping):
         groups = read_groups(groups, samples)
     elif not groups.keys() & set(samples):
@@ -104,4 +107,4 @@ def _members(samples: list[str], groups: Groups) -> tuple[list[str], Members]:
     numbers: dict[str, int] = {}
     group = [numbers.setdefault(str(groups.get(name, UNGROUPED)), len(numbers)) for name in samples]
     bounds = np.cumsum([0, *np.bincount(group)])
-    return list(numbers), Members(np.argsort(group, kind="stable"), bounds)
+    return list(numbers), Members(np.argsort(group, kind="stable").astype(np.uint32), bounds)

@@ -5,60 +5,35 @@ The genotypes' number, order and priors are in ``variant_genotypes``.
 """
 
 import math
-from typing import Any, NamedTuple
-
-import numpy as np
 
 from allelic.compiled import helper
-from allelic.native import intrinsic
+from allelic.population.site_arithmetic import dot, log
+from allelic.population.site_workspace import (
+    END,
+    GENOTYPES,
+    PLOIDY,
+    START,
+    Workspace,
+    load,
+    new_workspace,
+)
 from allelic.population.variant_genotypes import (
-    MAX_PLOIDY,
     Floats,
     Ints,
     first_genotype,
-    genotype_count,
     genotype_priors,
     next_genotype,
 )
 
-TOLERANCE = 1e-8
+__all__ = ["Workspace", "count_genes", "expected_copies", "fit", "new_workspace"]
+
+TOLERANCE = 1e-7
 MOST_STEPS = 600
 FEWEST_COPIES = 1e-4  # an allele with fewer expected copies than this is absent
 TINY = 1e-300
 
 # Rows of Workspace.points. A point is the allele frequencies, then the share of heterozygotes.
 CURRENT, ONCE, TWICE, LEAP = range(4)
-# Columns of Workspace.blocks. A block is the informative samples of one ploidy.
-PLOIDY, START, END, GENOTYPES = range(4)
-
-
-class Workspace(NamedTuple):
-    repeats: Floats  # [samples]: how many samples each input row stands for; 1 unless changed
-    likelihoods: Floats  # [genotypes, samples], so that loops over samples vectorise
-    weights: Floats  # [samples]: the repeats of each column
-    marginals: Floats  # [samples]
-    block_count: Ints  # [1]
-    blocks: Ints  # [ploidies, 4], by rising ploidy
-    sizes: Floats  # [ploidies]: the samples in each block
-    priors: Floats  # [genotypes]
-    genotype: Ints  # [ploidy]
-    points: Floats  # [4, alleles + 1]
-
-
-def new_workspace(samples: int, genotypes: int, alleles: int) -> Workspace:
-    """Scratch for sites with up to this many samples, genotypes and alleles."""
-    return Workspace(
-        np.ones(samples),
-        np.empty((genotypes, samples)),
-        np.empty(samples),
-        np.empty(samples),
-        np.zeros(1, np.int64),
-        np.zeros((MAX_PLOIDY, 4), np.int64),
-        np.empty(MAX_PLOIDY),
-        np.empty(genotypes),
-        np.zeros(MAX_PLOIDY, np.int64),
-        np.empty((4, alleles + 1)),
-    )
 
 
 @helper
@@ -76,14 +51,25 @@ def count_genes(
     ``likelihoods`` is [samples, genotypes], linear and in VCF order. ``ploidy`` is [samples], 0
     for a sample to leave out. Samples whose likelihoods are all equal are left out too. The
     inbreeding coefficient F is estimated between the two bounds; equal bounds fix it.
+    """
+    load(likelihoods, ploidy, alleles, work)
+    for allele in range(alleles):
+        frequencies[allele] = 1 / alleles
+    return fit(alleles, lowest_f, highest_f, frequencies, work)
+
+
+@helper
+def fit(
+    alleles: int, lowest_f: float, highest_f: float, frequencies: Floats, work: Workspace
+) -> tuple[float, float]:
+    """``count_genes`` on the loaded samples, starting from ``frequencies``.
 
     Each round takes three EM steps and leaps along the last two, which is the SQUAREM scheme.
     """
-    _load(likelihoods, ploidy, alleles, work)
     once, leap = work.points[ONCE], work.points[LEAP]
     size, merged = alleles + (lowest_f < highest_f), lowest_f == highest_f > 0
     for allele in range(alleles):
-        leap[allele] = frequencies[allele] = 1 / alleles
+        leap[allele] = frequencies[allele]
     if work.block_count[0] == 0:
         return min(max(0.0, lowest_f), highest_f), 0.0
     leap[alleles] = _heterozygosity(leap, alleles, work)
@@ -125,7 +111,7 @@ def expected_copies(
             shares[sample] = weights[sample] / shares[sample]
         first_genotype(genotype, ploidy)
         for index in range(work.blocks[block, GENOTYPES]):
-            support = _dot(work.likelihoods[index, start:end], shares)
+            support = dot(work.likelihoods[index, start:end], shares)
             carriers = support * work.priors[index]
             for copy in range(ploidy):
                 out[genotype[copy]] += carriers
@@ -138,34 +124,6 @@ def expected_copies(
                     out[genotype[0]] -= (ploidy - 1) * by_descent
             next_genotype(genotype, ploidy)
     return heterozygotes / (heterozygotes + homozygotes)
-
-
-@helper
-def _load(likelihoods: Floats, ploidy: Ints, alleles: int, work: Workspace) -> None:
-    """Copy the informative samples into the workspace, in blocks."""
-    highest = 0
-    for sample in range(len(ploidy)):
-        highest = max(highest, ploidy[sample])
-    block = column = 0
-    for copies in range(1, highest + 1):
-        start, size, genotypes = column, 0.0, genotype_count(alleles, copies)
-        for sample in range(len(ploidy)):
-            if ploidy[sample] != copies:
-                continue
-            informative = alleles == 1
-            for index in range(genotypes):
-                work.likelihoods[index, column] = likelihoods[sample, index]
-                informative |= likelihoods[sample, index] != likelihoods[sample, 0]
-            if informative:
-                work.weights[column] = work.repeats[sample]
-                size += work.weights[column]
-                column += 1
-        if column > start:
-            work.blocks[block, PLOIDY], work.blocks[block, GENOTYPES] = copies, genotypes
-            work.blocks[block, START], work.blocks[block, END] = start, column
-            work.sizes[block] = size
-            block += 1
-    work.block_count[0] = block
 
 
 @helper
@@ -219,8 +177,11 @@ def _log_likelihood(frequencies: Floats, alleles: int, inbreeding: float, work: 
     total = 0.0
     for block in range(work.block_count[0]):
         _marginalise(frequencies, alleles, inbreeding, block, work)
-        for sample in range(work.blocks[block, START], work.blocks[block, END]):
-            total += work.weights[sample] * math.log(work.marginals[sample])
+        start, end = work.blocks[block, START], work.blocks[block, END]
+        logarithms = work.marginals[start:end]
+        for sample in range(len(logarithms)):
+            logarithms[sample] = log(logarithms[sample])
+        total += dot(logarithms, work.weights[start:end])
     return total
 
 
@@ -268,17 +229,3 @@ def _distance(left: Floats, right: Floats, size: int) -> float:
     for index in range(size):
         distance = max(distance, abs(left[index] - right[index]))
     return distance
-
-
-@intrinsic
-def _add_in_any_order(_: Any, left: Any, right: Any) -> Any:
-    """Addition that the compiler may regroup, which lets a sum use vector instructions."""
-    return left(left, right), lambda _, builder, __, terms: builder.fadd(*terms, flags=["reassoc"])
-
-
-@helper
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for index in range(len(left)):
-        total = _add_in_any_order(total, left[index] * right[index])
-    return total

@@ -10,13 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.compiled import Array, Row, helper, kernel, row_type
-from allelic.population.gene_counting import (
-    PLOIDY,
-    Workspace,
-    count_genes,
-    expected_copies,
-    new_workspace,
-)
+from allelic.population.gene_counting import expected_copies, fit
+from allelic.population.site_workspace import PLOIDY, Workspace, load, new_workspace
 from allelic.population.variant_genotypes import Floats, Ints, genotype_count, genotype_index
 
 GT, PL, GL = 1, 2, 4  # the sources of a pattern
@@ -29,14 +24,17 @@ PATTERN = row_type(
 # Below this p-value, frequencies that assume equilibrium would be biased, so F is allowed for.
 INBRED_BELOW = 1e-4
 NUDGE = 1e-6
-_FROM_PHRED = 10 ** (-np.arange(3000) / 10)
+WORST_PHRED = 2000
+_FROM_PHRED = 10 ** (-np.arange(WORST_PHRED + 1) / 10)
 
 
 class Patterns(NamedTuple):
     alleles: Ints  # [cells]
     first_pattern: Ints  # [cells + 1]
     patterns: Array  # of PATTERN
-    values: Array  # float32: phred-scaled likelihoods, or a called genotype's ascending alleles
+    values: (
+        Array  # float32: phred values from 0 to WORST_PHRED, or a called genotype's sorted alleles
+    )
 
 
 class Estimates(NamedTuple):
@@ -91,9 +89,8 @@ def _estimate(data: Patterns, scratch: _Scratch, work: Workspace, out: Estimates
             _unpack(pattern, data.values, alleles, scratch.likelihoods[row], work.genotype)
             scratch.ploidy[row], work.repeats[row] = pattern.ploidy, pattern.repeats
             out.sources[cell] |= pattern.source if pattern.ploidy else 0
-        inbreeding, p_value = _fit_both_models(
-            scratch.ploidy[: len(patterns)], alleles, scratch, work
-        )
+        load(scratch.likelihoods, scratch.ploidy[: len(patterns)], alleles, work)
+        inbreeding, p_value = _fit_both_models(alleles, scratch.fits, work)
         for block in range(work.block_count[0]):
             out.samples[cell] += round(work.sizes[block])
         if out.samples[cell]:
@@ -107,7 +104,7 @@ def _estimate(data: Patterns, scratch: _Scratch, work: Workspace, out: Estimates
 
 @helper
 def _unpack(pattern: Row, values: Array, alleles: int, out: Floats, genotype: Ints) -> None:
-    """A pattern's linear likelihoods, scaled so that the best is 1."""
+    """Write a pattern's linear likelihoods."""
     first, genotypes = pattern.first_value, genotype_count(alleles, pattern.ploidy)
     if pattern.ploidy == 0:
         return
@@ -118,26 +115,21 @@ def _unpack(pattern: Row, values: Array, alleles: int, out: Floats, genotype: In
             genotype[copy] = values[first + copy]
         out[genotype_index(genotype, pattern.ploidy)] = 1.0
         return
-    best = values[first]
     for index in range(genotypes):
-        best = min(best, values[first + index])
-    for index in range(genotypes):
-        phred = min(float(values[first + index] - best), len(_FROM_PHRED) - 1)
+        phred = values[first + index]
         whole = int(phred)
         out[index] = _FROM_PHRED[whole] if whole == phred else math.exp(phred * -math.log(10) / 10)
 
 
 @helper
-def _fit_both_models(
-    ploidy: Ints, alleles: int, scratch: _Scratch, work: Workspace
-) -> tuple[float, float]:
+def _fit_both_models(alleles: int, fits: Floats, work: Workspace) -> tuple[float, float]:
     """Fit with F = 0 and with F free. Returns F and the likelihood-ratio test's p-value."""
     inbreeding = gain = 0.0
     for bound in range(2):
-        frequencies = scratch.fits[bound]
-        inbreeding, log_likelihood = count_genes(
-            scratch.likelihoods, ploidy, alleles, -float(bound), float(bound), frequencies, work
-        )
+        frequencies = fits[bound]
+        for allele in range(alleles):
+            frequencies[allele] = fits[0, allele] if bound else 1 / alleles
+        inbreeding, log_likelihood = fit(alleles, -float(bound), float(bound), frequencies, work)
         gain = log_likelihood - gain
         blocks, present = work.block_count[0], 0
         for allele in range(alleles):

@@ -19,6 +19,8 @@ _SMALLEST_HOMOZYGOTE_SHARE = 1e-9
 @helper
 def genotype_count(alleles: int, ploidy: int) -> int:
     """The number of genotypes. Counts above 2^40 are cut short, so that none overflows."""
+    if ploidy == 2:
+        return alleles * (alleles + 1) >> 1
     count = 1
     for copies in range(1, ploidy + 1):
         count = min(count * (alleles + copies - 1) // copies, 1 << 40)
