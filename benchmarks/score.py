@@ -113,9 +113,18 @@ def score(case: Case, calls: Path, *, least_quality: float = 0) -> Score:
             ordered = sorted(variants[contig], key=lambda variant: variant.start)
             used = replay(fasta.fetch(contig).upper(), ordered) if ordered else set()
             for index, variant in enumerate(ordered):
-                if bisect.bisect_right(bounds, variant.position) % 2:
+                if _is_inside(variant, bounds):
                     (result.matched if index in used else result.unmatched).append(variant)
     return result
+
+
+def confident_truth(case: Case) -> list[Variant]:
+    bounds = read_confident(case.confident)
+    return [v for v in read_variants(case.truth, TRUTH) if _is_inside(v, bounds[v.contig])]
+
+
+def _is_inside(variant: Variant, bounds: list[int]) -> bool:
+    return bisect.bisect_right(bounds, variant.position) % 2 == 1
 
 
 def replay(reference: str, variants: list[Variant]) -> set[int]:
