@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from allelic import AllelicError
 from allelic.formats import table_batches
-from allelic.formats.table_batches import batches, write_extended
+from allelic.formats.table_batches import BatchReader, write_extended
 from allelic.formats.table_numbers import parse_count, parse_number
 from allelic.formats.table_writer import CSV, TSV, format_rows, write_table
 from allelic.formats.tables import open_table
@@ -195,9 +195,12 @@ def test_polars_blocks_equal_rows_read_in_python(saved, lines, separator, newlin
 
     def by_blocks(table):
         file, counts = io.BytesIO(), []
-        for batch in batches(table, [1]):
+        reader = BatchReader(table, [1])
+        first_pass = [n for batch in reader for n in batch.numbers[0].tolist()]
+        for batch in reader:
             counts += zip(batch.lines, batch.numbers[0].tolist(), strict=True)
             write_extended(file, batch, dialect, [["z"]], np.zeros(len(batch.lines), int))
+        assert first_pass == [count for _, count in counts]
         return file.getvalue(), counts
 
     def outcome(reader):
@@ -217,4 +220,5 @@ def test_polars_blocks_equal_rows_read_in_python(saved, lines, separator, newlin
 def test_ordinary_large_tables_are_not_split_in_python(saved, row):
     header = row.replace("1", "n").replace(";\n", ";b\n")
     with open_table(saved(header + row * 100_000 + "\n\n")) as table:
-        assert [(bool(b.text), len(b.lines)) for b in batches(table, [1])] == [(True, 100_000)]
+        (batch,) = BatchReader(table, [1])
+    assert (bool(batch.text), len(batch.lines)) == (True, 100_000)

@@ -192,7 +192,8 @@ def test_a_model_from_flawless_reads_allows_for_errors():
 
 
 VERSION_1 = """{"format": "allelic-mixture", "version": 1, "family": "beta-binomial",
-"pi": [0.9, 0.07, 0.03], "mu": [0.99, 0.5, 0.02], "rho": [0.01, 0.02, 0.03]}"""
+"pi": [0.9, 0.07, 0.03], "mu": [0.99, 0.5, 0.02], "rho": [0.01, 0.02, 0.03],
+"hot_spots": 0.04}"""
 
 
 def test_a_model_of_format_version_1_opens(tmp_path):
@@ -200,6 +201,7 @@ def test_a_model_of_format_version_1_opens(tmp_path):
     result = allelic.genotype([20], [40], model="model")
     expected = [[0.9, 0.07, 0.03], [0.99, 0.5, 0.02], [0.01, 0.02, 0.03]]
     assert_allclose([result.pi, result.mu, result.rho], expected)
+    assert result.fit.model.hot_spots == 0.04
 
 
 @pytest.mark.parametrize(
@@ -207,11 +209,12 @@ def test_a_model_of_format_version_1_opens(tmp_path):
     [
         ('"version": 1', '"version": 2', "upgrade allelic"),
         ("allelic-mixture", "other", "not a model saved by"),
-        ("]}", "", "damaged"),
+        ("}", "", "damaged"),
+        ("0.04", "1", "hot_spots"),
         ("0.99", "NaN", "mu must lie"),
         ("0.9,", "0.5,", "sum to 1"),
         ("[0.01, 0.02, 0.03]", "3", "three numbers"),
-        ("beta-binomial", "binomial", "family"),
+        ("beta-binomial", "poisson", "family"),
         pytest.param("{", "[" * 100_000, "damaged", id="nested"),
         pytest.param("{", " " * (17 << 20), "limit", id="large"),
     ],

@@ -50,6 +50,17 @@ def test_simulated_genotypes_are_recovered(depth, pi, rho, family):
     assert np.sum(result.is_snv != (truth != "AA")) <= 3
 
 
+@pytest.mark.parametrize("depth", [200, 5000])
+def test_error_hot_spots_among_clean_loci_are_not_called(depth):
+    x, n, truth = simulate(3000, depth, (0.97, 0.02, 0.01), (0.999, 0.5, 0.001))
+    hot = np.flatnonzero(truth == "AA")[::20]
+    x[hot] = n[hot] * np.linspace(0.9, 0.98, len(hot))
+    for family in ("auto", "beta-binomial"):
+        result = allelic.genotype(x, n, family=family)
+        assert result.genotypes.tolist() == truth.tolist()
+    assert_allclose(result.fit.model.hot_spots, 0.05, rtol=0.25)
+
+
 def test_leaving_out_clean_loci_does_not_change_the_calls():
     x, n, _ = simulate(300_000, 25, (0.997, 0.002, 0.001), (0.998, 0.5, 0.01), rho=0.015)
     whole, listed = allelic.genotype(x, n), allelic.genotype(x[x < n], n[x < n])
@@ -88,13 +99,13 @@ def test_beta_binomial_matches_scipy():
 
 @pytest.mark.parametrize("cut", [0, 1, 3])
 def test_gradient_matches_differences_of_the_log_posterior(cut):
-    x, n, _ = simulate(500, 30, (0.8, 0.15, 0.05), rho=0.03)
+    x, n, _ = simulate(500, 60, (0.8, 0.15, 0.05), rho=0.03)
     table = Selection(Histogram.of(x[n - x >= cut], n[n - x >= cut]))
     assert table.cut == cut
-    at, point = Posterior(table, PRIORS).at, np.linspace(-1, 1, 8)
+    at, point = Posterior(table, PRIORS).at, np.linspace(-1, 1, 9)
     slopes = [
         (at(point + nudge).log_posterior - at(point - nudge).log_posterior) / 2e-4
-        for nudge in 1e-4 * np.eye(8)
+        for nudge in 1e-4 * np.eye(9)
     ]
     assert_allclose(at(point).gradient, slopes, 1e-4, 1e-3)
 

@@ -1,16 +1,15 @@
 """Allele-count tables, in our own layout or another tool's, from a file or from memory."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from allelic.errors import AllelicError, UsageError
 from allelic.formats.output import StrPath
-from allelic.formats.table_batches import BATCH_ROWS, Batch, Ints, batches
+from allelic.formats.table_batches import BATCH_ROWS, Batch, BatchReader, Ints
 from allelic.formats.tables import Table, key, open_table
 
 MAX_DEPTH = 100_000_000
@@ -47,10 +46,10 @@ class CountTable:
 
     table: Table
     columns: dict[str, int]
-    read: Callable[[Sequence[int]], Iterator[Batch]]
+    batches: Iterable[Batch]
 
     def __iter__(self) -> Iterator[Counts]:
-        return map(self._checked, self.read(list(self.columns.values())))
+        return map(self._checked, self.batches)
 
     def _checked(self, batch: Batch) -> Counts:
         counts = dict(zip(self.columns, batch.numbers, strict=True))
@@ -83,7 +82,8 @@ def open_counts(path: StrPath, named: Mapping[str, str]) -> Iterator[CountTable]
         return sum(not some.isdisjoint(keys) for some in names) >= 2
 
     with open_table(path, is_header=is_header) as table:
-        yield CountTable(table, _count_columns(table, named), partial(batches, table))
+        columns = _count_columns(table, named)
+        yield CountTable(table, columns, BatchReader(table, list(columns.values())))
 
 
 def counts_in_memory(frame: Any, named: Mapping[str, str]) -> CountTable:
@@ -91,19 +91,17 @@ def counts_in_memory(frame: Any, named: Mapping[str, str]) -> CountTable:
     labels = list(frame if isinstance(frame, Mapping) else frame.columns)
     table = Table("the data", [str(label) for label in labels], 0, "\t", [], unit="row")
     arrays = [frame[label] for label in labels]
-    if any(np.ndim(array) != 1 or len(array) != len(arrays[0]) for array in arrays):
-        raise AllelicError("the data's columns must be one-dimensional and of one length")
+    if len({len(array) for array in arrays}) > 1:
+        raise AllelicError("the data's columns must be of one length")
 
     def cells() -> Iterator[list[str]]:
         for start in range(0, len(arrays[0]), BATCH_ROWS):
             part = [_texts(array[start : start + BATCH_ROWS]) for array in arrays]
             yield from map(list, zip(*part, strict=True))
 
-    def read(columns: Sequence[int]) -> Iterator[Batch]:
-        numbers = [_whole_numbers(table, column, arrays[column]) for column in columns]
-        yield Batch(range(1, len(arrays[0]) + 1), numbers, cells())
-
-    return CountTable(table, _count_columns(table, named), read)
+    columns = _count_columns(table, named)
+    numbers = [_whole_numbers(table, column, arrays[column]) for column in columns.values()]
+    return CountTable(table, columns, [Batch(range(1, len(arrays[0]) + 1), numbers, cells())])
 
 
 def _names(named: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
@@ -135,6 +133,8 @@ def _texts(values: Any) -> list[str]:
 
 def _whole_numbers(table: Table, column: int, values: Any) -> Ints:
     array = np.asarray(values)
+    if array.ndim != 1:
+        raise AllelicError(f"column {table.header[column]} must have one dimension")
     if array.dtype.kind == "i":
         return array.astype(np.int64)
     try:

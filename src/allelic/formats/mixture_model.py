@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +17,14 @@ MAX_BYTES = 16 << 20
 
 
 def parameters(model: Model) -> dict[str, object]:
-    rho = None if model.rho is None else model.rho.tolist()
-    return {"family": model.family, "pi": model.pi.tolist(), "mu": model.mu.tolist(), "rho": rho}
+    values: dict[str, object] = {
+        "family": model.family,
+        "pi": model.pi.tolist(),
+        "mu": model.mu.tolist(),
+    }
+    if model.rho is None:
+        return values
+    return {**values, "rho": model.rho.tolist(), "hot_spots": model.hot_spots}
 
 
 def save_model(path: StrPath, model: Model, details: Mapping[str, object] = {}) -> None:
@@ -49,13 +56,15 @@ def load_model(path: StrPath) -> Model:
         raise AllelicError(f"{path}: {error}") from error
 
 
-def _model(content: dict[str, list[float]]) -> Model:
+def _model(content: dict[str, Any]) -> Model:
     pi = np.array(weights("pi", content.get("pi", [])))
     mu = np.array(by_class("mu", content.get("mu", []), 0, 1))
-    has_rho = content.get("rho") is not None
-    model = Model(
-        pi, mu, np.array(by_class("rho", content["rho"], 1e-9, 0.999)) if has_rho else None
-    )
-    if str(content.get("family")) != model.family:
-        raise AllelicError("the family must be beta-binomial if there is a rho, else binomial")
-    return model
+    if content.get("family") == "binomial":
+        return Model(pi, mu)
+    if content.get("family") != "beta-binomial":
+        raise AllelicError("the family must be binomial or beta-binomial")
+    rho = np.array(by_class("rho", content.get("rho", []), 1e-9, 0.999))
+    hot_spots = content.get("hot_spots", 0)
+    if not (isinstance(hot_spots, int | float) and 0 <= hot_spots < 1):
+        raise AllelicError("hot_spots must be a share, below 1")
+    return Model(pi, mu, rho, hot_spots)

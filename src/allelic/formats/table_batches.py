@@ -23,7 +23,9 @@ Ints = NDArray[np.int64]
 
 BLOCK_BYTES = 4 << 20
 SMALL_BYTES = 256 << 10  # Python reads this much sooner than Polars loads
+REMEMBERED_BYTES = 128 << 20
 BATCH_ROWS = 50_000
+_BLANKS = [blank.encode() for blank in " \t\f\xa0"]
 
 
 class Batch(NamedTuple):
@@ -34,30 +36,59 @@ class Batch(NamedTuple):
     separator: str = ""
 
 
-def batches(table: Table, columns: Sequence[int]) -> Iterator[Batch]:
-    """All the table's rows, in order."""
-    content, done = table.content, table.header_line
-    with table.reading():
-        if isinstance(content, Text) and (file := _after_header(content, done)):
-            while block := file.read(BLOCK_BYTES):
-                block += (end := file.readline(MAX_LINE))
-                if len(end) == MAX_LINE:
-                    break
-                if not end.endswith(b"\n"):  # the end of the file
-                    block = block.rstrip(b"\r\n") + b"\n"
-                if batch := _plain_batch(table, content.encoding, block, done + 1, columns):
-                    yield batch
-                    done += len(batch.lines)
-                    continue
-                if b'"' in block:  # a quoted cell may run on into the next block
-                    break
-                lines = io.StringIO(block.decode(content.encoding), newline=None).readlines()
-                rows = table.filled(split(lines, table.separator, done + 1))
-                yield from _row_batches(table, rows, columns)
-                done += len(lines)
-            else:
-                return
-    yield from _row_batches(table, table.rows_after(done), columns)
+class BatchReader:
+    """Yields all a table's rows, in order, as often as it is iterated."""
+
+    def __init__(self, table: Table, columns: Sequence[int]) -> None:
+        self._table, self._columns = table, columns
+        self._remembered: dict[int, list[NDArray[np.integer]]] = {}  # by a block's first line
+        self._room = REMEMBERED_BYTES
+
+    def __iter__(self) -> Iterator[Batch]:
+        table, content, done = self._table, self._table.content, self._table.header_line
+        with table.reading():
+            if isinstance(content, Text) and (file := _after_header(content, done)):
+                for block in _blocks(file):
+                    if batch := self._plain_batch(block, content.encoding, done + 1):
+                        yield batch
+                        done += len(batch.lines)
+                    elif b'"' in block or not block.endswith(b"\n"):
+                        break  # the last row may run on into the next block
+                    else:
+                        text = io.StringIO(block.decode(content.encoding), newline=None)
+                        lines = text.readlines()
+                        rows = table.filled(split(lines, table.separator, done + 1))
+                        yield from self._row_batches(rows)
+                        done += len(lines)
+                else:
+                    return
+        yield from self._row_batches(table.rows_after(done))
+
+    def _plain_batch(self, block: bytes, encoding: str, line: int) -> Batch | None:
+        separator = self._table.separator
+        if len(block) < SMALL_BYTES or not (text := _plain_text(block, encoding, separator)):
+            return None
+        if line in self._remembered:
+            numbers = [values.astype(np.int64) for values in self._remembered[line]]
+        elif numbers := _plain_numbers(text, self._table, self._columns):
+            self._remember(line, numbers)
+        else:
+            return None
+        lines = range(line, line + len(numbers[0]))
+        return Batch(lines, numbers, _cells(text, separator), text, separator)
+
+    def _remember(self, line: int, numbers: list[Ints]) -> None:
+        """Parsing is the dearest part of a pass, and most counts fit in a byte."""
+        if self._room > 0 and all(values.min() >= 0 for values in numbers):
+            compact = [values.astype(np.min_scalar_type(values.max())) for values in numbers]
+            self._remembered[line] = compact
+            self._room -= sum(values.nbytes for values in compact)
+
+    def _row_batches(self, rows: Iterator[Row]) -> Iterator[Batch]:
+        count = self._table.count
+        while some := list(islice(rows, BATCH_ROWS)):
+            numbers = np.array([[count(row, c) for c in self._columns] for row in some], np.int64)
+            yield Batch([row.line for row in some], list(numbers.T), [row.cells for row in some])
 
 
 def text_columns(batch: Batch, columns: Mapping[str, int]) -> "pl.DataFrame":
@@ -117,12 +148,16 @@ def _after_header(text: Text, header_line: int) -> IO[bytes] | None:
     return file if aligned and not text.encoding.startswith("utf_16") else None
 
 
-def _plain_batch(
-    table: Table, encoding: str, block: bytes, line: int, columns: Sequence[int]
-) -> Batch | None:
-    """The block as Polars reads it, if every line is a full row with plain integers."""
-    if len(block) < SMALL_BYTES or not (text := _plain_text(block, encoding, table.separator)):
-        return None
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    """Blocks that end in a newline, unless a line is too long."""
+    while block := file.read(BLOCK_BYTES):
+        end = file.readline(MAX_LINE)
+        is_last = len(end) < MAX_LINE and not end.endswith(b"\n")
+        yield (block + end).rstrip(b"\r\n") + b"\n" if is_last else block + end
+
+
+def _plain_numbers(text: bytes, table: Table, columns: Sequence[int]) -> list[Ints]:
+    """The chosen columns, if every line is a full row with plain integers in them."""
     import polars as pl
 
     names = [str(column) for column in range(len(table.header))]
@@ -139,17 +174,17 @@ def _plain_batch(
         if frame[names[-1]].has_nulls():  # then only a full parse shows that no row is too long
             frame = scan.collect()
     except pl.exceptions.PolarsError:
-        return None
+        return []
     separators = np.count_nonzero(np.frombuffer(text, np.uint8) == ord(table.separator))
     if separators != len(frame) * (len(names) - 1) or any(frame[c].has_nulls() for c in chosen):
-        return None
-    numbers = [frame[name].to_numpy() for name in chosen]
-    lines = range(line, line + len(frame))
-    return Batch(lines, numbers, _cells(text, table.separator), text, table.separator)
+        return []
+    return [frame[name].to_numpy() for name in chosen]
 
 
 def _plain_text(block: bytes, encoding: str, separator: str) -> bytes | None:
     """The block as UTF-8 without needless quotes, unless it has comments or padded cells."""
+    if not block.endswith(b"\n"):
+        return None
     text = block if block.isascii() else block.decode(encoding).encode()
     if b"\r" in text:
         text = text.replace(b"\r\n", b"\n")
@@ -172,15 +207,10 @@ def _plain_text(block: bytes, encoding: str, separator: str) -> bytes | None:
         return None
     if b"#" in text and (text.startswith(b"#") or b"\n#" in text):
         return None
-    return None if b" " in text and (opens_cell(b" ") or closes_cell(b" ")) else text
+    blanks = [blank for blank in _BLANKS if blank[:1] in text and (blank != mark or mark == b" ")]
+    return None if any(opens_cell(blank) or closes_cell(blank) for blank in blanks) else text
 
 
 def _cells(text: bytes, separator: str) -> Iterator[list[str]]:
     for line in text.decode().removesuffix("\n").split("\n"):
         yield line.split(separator)
-
-
-def _row_batches(table: Table, rows: Iterator[Row], columns: Sequence[int]) -> Iterator[Batch]:
-    while some := list(islice(rows, BATCH_ROWS)):
-        numbers = np.array([[table.count(row, c) for c in columns] for row in some], np.int64)
-        yield Batch([row.line for row in some], list(numbers.T), [row.cells for row in some])

@@ -1,8 +1,9 @@
 """The robust fit: a beta-binomial mixture whose classes are held to their meaning.
 
 EM would crawl here, since a table may leave out nearly all of its AA loci, so this climbs the
-log-posterior by Newton's method. A point has eight unbounded coordinates: two log-odds for π, then
-three each for μ and ρ, which a sigmoid squeezes into their ranges on the log-odds scale.
+log-posterior by Newton's method. A point has nine unbounded coordinates: two log-odds for π, then
+three each for μ and ρ and one for the share of hot spots, which a sigmoid squeezes into their
+ranges on the log-odds scale.
 """
 
 from typing import NamedTuple
@@ -20,8 +21,9 @@ from allelic.mixture.steps import Floats, bayes, floats, log_prior
 MU_RANGES = ((0.9, 1 - LOWEST_ERROR_RATE), (0.35, 0.65), (LOWEST_ERROR_RATE, 0.2))
 # AB and BB stay wide, or at great depth the tail of AA would claim the loci between them.
 RHO_RANGES = ((1e-4, 0.05), (0.01, 0.1), (0.01, 0.2))
+HOT_SPOT_RANGE = (1e-6, 0.4)
 
-_LOWEST, _HIGHEST = logit(floats([*MU_RANGES, *RHO_RANGES])).T
+_LOWEST, _HIGHEST = logit(floats([*MU_RANGES, *RHO_RANGES, HOT_SPOT_RANGE])).T
 _SPAN = _HIGHEST - _LOWEST
 _NUDGE = 1e-4
 _LONGEST_STEP = 1.5
@@ -36,7 +38,7 @@ class _Point(NamedTuple):
 
 
 class Posterior:
-    """The log-posterior of a table, as a surface over the eight coordinates."""
+    """The log-posterior of a table, as a surface over the nine coordinates."""
 
     def __init__(self, table: Selection, priors: Priors) -> None:
         self._table, self._priors = table, priors
@@ -47,23 +49,35 @@ class Posterior:
         squeezed = coordinates[2:]
         place = expit(squeezed)
         rates = expit(_LOWEST + _SPAN * place)
-        mu, rho = np.split(rates, 2)
-
-        gamma, log_probability = bayes(pi, self._counts.log_likelihoods(mu, rho))
-        log_likelihood, loci = self._table.weigh(log_probability)
+        model = Model(pi, rates[:3], rates[3:6], float(rates[6]))
+        log_likelihood, sizes, by_rate = self._score(pi, rates[:3], rates[3:6], rates[6])
         # A weak prior towards the middle of each range settles a class that has no loci.
         centring = np.sum(log_expit(squeezed) + log_expit(-squeezed))
-        value = log_likelihood + log_prior(pi, mu, self._priors) + centring
+        value = log_likelihood + log_prior(pi, model.mu, self._priors) + centring
 
-        # The gradient is that of the complete data, at the expected class memberships.
         alpha, beta, delta = floats([self._priors.alpha, self._priors.beta, self._priors.delta])
-        members = gamma * loci[:, np.newaxis]
-        by_mu, by_rho = self._counts.score(mu, rho, members)
-        by_rate = np.append(by_mu + (alpha - 1) / mu - (beta - 1) / (1 - mu), by_rho)
+        sizes += delta - 1
+        by_rate[:3] += (alpha - 1) / model.mu - (beta - 1) / (1 - model.mu)
         by_squeezed = by_rate * rates * (1 - rates) * _SPAN * place * (1 - place) + 1 - 2 * place
-        sizes = members.sum(axis=0) + delta - 1
         gradient = np.append((sizes - pi * sizes.sum())[1:], by_squeezed)
-        return _Point(coordinates, Model(pi, mu, rho), float(value), gradient)
+        return _Point(coordinates, model, float(value), gradient)
+
+    def _score(
+        self, pi: Floats, mu: Floats, rho: Floats, hot_spots: float
+    ) -> tuple[float, Floats, Floats]:
+        """The log-likelihood, each class's loci, and the derivatives by μ, ρ and hot spots."""
+        ordinary = self._counts.log_likelihoods(mu, rho)
+        mixed = self._counts.with_hot_spots(ordinary, hot_spots)
+        gamma, log_probability = bayes(pi, mixed)
+        log_likelihood, loci = self._table.weigh(log_probability)
+
+        # The derivatives are those of the complete data, at the expected memberships.
+        members, deep = gamma * loci[:, np.newaxis], self._counts.deep
+        sizes, deep_aa = members.sum(axis=0), members[deep, 0].sum()
+        members[deep, 0] *= (1 - hot_spots) * np.exp(ordinary[deep, 0] - mixed[deep, 0])
+        by_hot_spots = (deep_aa - members[deep, 0].sum() / (1 - hot_spots)) / hot_spots
+        by_mu, by_rho = self._counts.score(mu, rho, members)
+        return log_likelihood, sizes, np.hstack([by_mu, by_rho, by_hot_spots])
 
     def climb(self, point: _Point) -> _Point:
         """One Newton step, turned uphill where the surface is not concave, and halved to fit."""
@@ -92,6 +106,6 @@ def fit_beta_binomial(table: Selection, settings: Settings) -> Fit:
 
 
 def _start(pi: Floats, mu: Floats) -> Floats:
-    """The coordinates of π, of μ moved well inside its ranges, and of ρ in their middle."""
+    """The coordinates of π, of μ moved well inside its ranges, and of the rest in their middle."""
     place = ((logit(mu) - _LOWEST[:3]) / _SPAN[:3]).clip(0.1, 0.9)
-    return np.concatenate([np.log(pi[1:] / pi[0]), logit(place), np.zeros(3)])
+    return np.concatenate([np.log(pi[1:] / pi[0]), logit(place), np.zeros(4)])

@@ -1,6 +1,6 @@
 """A mixture's parameters, the calls that they imply, and the record of how they were fitted."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ class Model:
     pi: Floats
     mu: Floats
     rho: Floats | None = None
+    hot_spots: float = 0.0  # if beta-binomial, the share of deep AA loci that are far noisier
 
     @property
     def family(self) -> str:
@@ -39,7 +40,9 @@ class Model:
         """The log-probability of each locus in each class, of shape (T, 3)."""
         if self.rho is None:
             return steps.log_likelihoods(ref_count, depth, self.mu)
-        return BetaBinomial(ref_count, depth).log_likelihoods(self.mu, self.rho)
+        counts = BetaBinomial(ref_count, depth)
+        ordinary = counts.log_likelihoods(self.mu, self.rho)
+        return counts.with_hot_spots(ordinary, self.hot_spots) if self.hot_spots else ordinary
 
     def pmf(self, depth: int) -> Floats:
         """Each class's probability of 0 to ``depth`` reference reads, of shape (depth + 1, 3)."""
@@ -56,7 +59,7 @@ class Model:
 
     def for_other_data(self) -> "Model":
         """With room for errors: at μ = 1, which clean counts give, one bad read is a sure SNV."""
-        return Model(self.pi, self.mu.clip(LOWEST_ERROR_RATE, 1 - LOWEST_ERROR_RATE), self.rho)
+        return replace(self, mu=self.mu.clip(LOWEST_ERROR_RATE, 1 - LOWEST_ERROR_RATE))
 
 
 class Round(NamedTuple):

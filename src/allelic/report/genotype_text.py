@@ -8,6 +8,8 @@ from allelic.mixture.settings import GENOTYPES
 
 Cells = list[list[str]]  # a header and its rows
 
+_NOTABLE_SHARE = 0.005
+
 
 def course(result: Genotyping) -> str:
     """One sentence on the model and how it was reached."""
@@ -34,6 +36,11 @@ def notes(result: Genotyping) -> list[str]:
         said.append(
             f"Every covered locus has at least {reads}, so the fit allows for loci that the table "
             "left out, and pi includes them."
+        )
+    if fit.model.hot_spots >= _NOTABLE_SHARE:
+        said.append(
+            f"{fit.model.hot_spots:.1%} of the deep AA loci are taken as error hot spots, with "
+            "about 5% non-reference reads. Variants at such fractions are not called."
         )
     if not fit.converged:
         said.append("The fit has not converged. Raise --max-iterations.")
