@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pysam
+import pysam.bcftools
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -75,9 +76,10 @@ def test_a_vcf_as_saved_reads_like_the_clean_one(tmp_path, monkeypatch, saved):
         (SMALL + SMALL, "line 13: this is not a valid record"),
         (vcf_text("C,G PL 0,1,2,3"), "wrong number of likelihoods"),
         (vcf_text("C GT " + "/".join("0" * 65)), "past the limit"),
+        (vcf_text(",".join("C" * 256) + " GT 0/1"), "past the limit"),
         (vcf_text(",".join("C" * 500) + " GT 0/1"), "past the limit"),
     ],
-    ids=range(13),
+    ids=range(14),
 )
 def test_a_bad_vcf_is_refused_and_the_old_output_kept(tmp_path, text, message):
     output = tmp_path / "out.tsv"
@@ -130,6 +132,19 @@ def test_called_frequencies_equal_those_counted_by_htslib(tmp_path):
     ]
     expected = np.ravel([copies[1:] / copies.sum() for copies in counted])
     assert site_freq(path)["frequency"].to_list() == pytest.approx(expected)
+
+
+def test_a_real_cohort_gives_the_frequencies_of_bcftools_own_em(data, tmp_path):
+    folder, pileup, calls = data / "reads" / "cohort", tmp_path / "p.bcf", tmp_path / "calls.vcf"
+    options = ["-B", "-r", "20:20000001-20020000", "-f", folder / "ref.fa.gz", "-Ou", "-o", pileup]
+    bams = sorted(folder.glob("bams/*.bam"))
+    pysam.bcftools.mpileup(*map(str, options + bams), catch_stdout=False)
+    pysam.bcftools.call("-cv", "-o", str(calls), str(pileup), catch_stdout=False)
+    pairs = [r for r in pysam.VariantFile(calls) if len(r.alts) == 1]
+    found = {row[:2]: row[2] for row in site_freq(calls).select("pos", "alt", "frequency").rows()}
+    assert len(pairs) > 30
+    expected = [record.info["AF1"] for record in pairs]
+    assert [found[r.pos, r.alts[0]] for r in pairs] == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_written_table_keeps_names_as_text(tmp_path):

@@ -18,6 +18,7 @@ CURSOR = row_type(
     labelled=np.int64,  # bytes of labels
     alleles=np.int64,  # of this record
     patterns=np.int64,
+    distinct=np.int64,  # patterns in this cell
     values=np.int64,
     most_genotypes=np.int64,
     sample=np.int64,  # the one at fault

@@ -192,7 +192,7 @@ def _count_patterns(
         patterns[index].source = fields.sources[examples[index]] if row == BEST else GT
     for index in range(len(samples)):
         patterns[shown[index]].repeats += 1
-    cursor.patterns = total
+    cursor.patterns, cursor.distinct = total, total - first
 
 
 @helper

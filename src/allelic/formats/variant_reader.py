@@ -29,7 +29,7 @@ from allelic.formats.variant_patterns import (
     RecordError,
     decode,
 )
-from allelic.formats.variant_values import MAX_ALLELES, MAX_GENOTYPES
+from allelic.formats.variant_values import MAX_ALLELES, MAX_GENOTYPES, MAX_LIKELIHOODS
 from allelic.population.variant_genotypes import MAX_PLOIDY
 
 MAX_RECORD = 1 << 28  # bytes, and the header's limit too
@@ -44,8 +44,9 @@ _PROBLEMS = {
     BAD_VALUE: "sample {sample} has a GT, PL or GL that cannot be read",
     BAD_ALLELE: "the GT of sample {sample} names an allele that the record lacks",
     BAD_COUNT: "sample {sample} has the wrong number of likelihoods for the record's alleles",
-    TOO_COMPLEX: f"the record is past the limit of {MAX_ALLELES} alleles, {MAX_GENOTYPES:,} "
-    f"genotypes or ploidy {MAX_PLOIDY}; split it with `bcftools norm -m-` or leave it out",
+    TOO_COMPLEX: f"the record is past the limit of {MAX_ALLELES} alleles, ploidy {MAX_PLOIDY}, "
+    f"{MAX_GENOTYPES:,} genotypes or {MAX_LIKELIHOODS:,} distinct likelihoods; "
+    "split it with `bcftools norm -m-` or leave it out",
 }
 
 

@@ -18,7 +18,8 @@ from allelic.formats.variant_text import parse_text, text_ploidy
 from allelic.population.site_estimates import GL, GT, WORST_PHRED
 from allelic.population.variant_genotypes import MAX_PLOIDY, genotype_count
 
-MAX_ALLELES, MAX_GENOTYPES = 500, 150_000
+MAX_ALLELES, MAX_GENOTYPES = 500, 33_000
+MAX_LIKELIHOODS = 50_000_000  # genotypes times the distinct samples of a group
 
 
 @helper
@@ -42,8 +43,10 @@ def read_pattern(
             return BAD_COUNT
         ploidy *= _tidy_likelihoods(found, -10.0 if pattern.source == GL else 1.0)
     pattern.ploidy, pattern.first_value, cursor.values = ploidy, first, first + count
-    cursor.most_genotypes = max(cursor.most_genotypes, genotype_count(cursor.alleles, ploidy))
-    return TOO_COMPLEX if ploidy > MAX_PLOIDY or cursor.most_genotypes > MAX_GENOTYPES else FINE
+    genotypes = genotype_count(cursor.alleles, ploidy)
+    cursor.most_genotypes = max(cursor.most_genotypes, genotypes)
+    too_many = genotypes > MAX_GENOTYPES or genotypes * cursor.distinct > MAX_LIKELIHOODS
+    return TOO_COMPLEX if ploidy > MAX_PLOIDY or too_many else FINE
 
 
 @helper
