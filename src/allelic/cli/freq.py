@@ -1,0 +1,113 @@
+"""Estimate allele frequencies from phenotypes, or from the genotype likelihoods in a VCF or BCF.
+
+Name a system, then give counts such as A=186 or a table with a row per population or per person.
+Built in: abo, a1a2bo, abo-rhd, mn, mnss, rhd, rh, kell, duffy, kidd, xg. A TOML file describes
+any other.
+"""
+
+import argparse
+import re
+import sys
+from pathlib import Path
+from typing import Any
+
+from allelic.errors import UsageError
+
+EXAMPLE = """\
+  allelic freq abo A=1920 B=1627 AB=607 O=1846
+  allelic freq abo A=1920 B=1627 AB=607 O=1846 --method all --start A=0.4,B=0.4 --trace
+  allelic freq abo populations.csv -o frequencies.csv --json fit.json --report report.html
+  allelic freq cohort.vcf.gz --groups populations.tsv -o frequencies.tsv"""
+
+_MOST_PROBLEMS = 50
+_VALUE_THEN_NAME = re.compile(r"(\S*[\d%])[,;]?\s+(.+)|([^\s;]*[\d%])[,;](.+)|(\S+)\s+(.+)")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.argument_default = argparse.SUPPRESS  # the library has the defaults
+    add = parser.add_argument
+    add("source", metavar="SYSTEM|VCF", help="a built-in system, a TOML file, or a variant file")
+    add("data", nargs="*", metavar="PHENOTYPE=COUNT|TABLE", help="counts, or CSV, TSV or xlsx")
+    add("-o", "--output", metavar="FILE", help="write a table: CSV for .csv, else TSV; - to print")
+
+    add = _group(parser, "answers from phenotypes")
+    add("--json", metavar="FILE", help="write every answer, an object per population")
+    add("--report", metavar="FILE", help="write an HTML report")
+    add("--level", type=float, help="of the intervals (default 0.95)")
+    add("--bootstrap", type=int, metavar="N", help="replicates for small counts (default 999)")
+    add("--seed", type=int, help="of the bootstrap (default 1)")
+    add("--full", action="store_true", help="all answers, even for over 1,000 populations")
+    add("--brief", action="store_false", dest="full", help="no intervals, bootstrap or inbreeding")
+
+    add = _group(parser, "reading phenotypes")
+    add("-n", "--sample-size", type=float, metavar="N", help="how many people percentages are of")
+    add("--units", choices=["counts", "percent"], help="where the numbers leave it in doubt")
+    add("--by", metavar="COLUMN", help="each person's population")
+    add("--column", action="append", dest="columns", metavar="COLUMN", help="each one's phenotype")
+
+    add = _group(parser, "methods for phenotypes")
+    add("--method", metavar="NAME", help="auto (default), em, newton, nelder-mead or all")
+    add("--start", metavar="A=P,B=Q", help="where they start (default: equal frequencies)")
+    add("--trace", action="store_true", help="show every round")
+    add("--at", metavar="A=P,B=Q", help="show the log-likelihood, score and information here")
+
+    add = _group(parser, "variant files")
+    add("--groups", metavar="FILE", help="a table of samples and their populations")
+    add("-t", "--threads", type=int, metavar="N", help="default: all available cores")
+
+
+def _group(parser: argparse.ArgumentParser, title: str) -> Any:
+    return parser.add_argument_group(title, argument_default=argparse.SUPPRESS).add_argument
+
+
+def run(args: argparse.Namespace) -> None:
+    from allelic.jobs.freq import freq, is_variant_file, study_phenotypes
+    from allelic.report.freq_text import paragraphs, printable
+
+    options = {
+        name: value for name, value in vars(args).items() if name not in ("run", "command_line")
+    }
+    source, words = options.pop("source"), options.pop("data", [])
+    if "=" in source and not Path(source).exists():
+        raise UsageError(f"name the system first, as in: allelic freq abo {source} ...")
+    if is_variant_file(source):
+        freq(source, *words[:1], **{"output": "-"} | options)
+        return
+    for name in options.keys() & {"start", "at"}:
+        options[name] = _frequencies(options[name])
+    is_table = len(words) == 1 and ("=" not in words[0] or Path(words[0]).exists())
+    study = study_phenotypes(source, words[0] if is_table else _pairs(" ".join(words)), **options)
+
+    if "-" not in (options.get("output"), options.get("json")):
+        text = paragraphs(study, with_populations=not options.keys() & {"output", "json"})
+        print("\n\n".join(filter(None, text)), flush=True)
+    messages = study.remarks + [f"left out: {line}" for line in study.problems[:_MOST_PROBLEMS]]
+    if len(study.problems) > _MOST_PROBLEMS:
+        messages.append(f"left out: {len(study.problems) - _MOST_PROBLEMS:,} more rows")
+    for message in messages:
+        print(f"allelic: {printable(message)}", file=sys.stderr)
+
+
+def _pairs(text: str) -> dict[str, str]:
+    """Names and values from ``A=1,920 B = 1627`` or ``A=0.4,B=0.4``."""
+    name, *parts = re.split(r"\s*=\s*", text.strip().rstrip(",;"))
+    if name and not parts:
+        raise UsageError(f"cannot read {text!r}: write pairs such as A=186 B=38, or name one table")
+    pairs: dict[str, str] = {}
+    for index, part in enumerate(parts, 1):
+        value, following = part, ""
+        if index < len(parts):
+            if not (match := _VALUE_THEN_NAME.fullmatch(part)):
+                raise UsageError(f"cannot read {name}={part}: write pairs such as A=186 B=38")
+            value, following = filter(None, match.groups())
+        if name in pairs:
+            raise UsageError(f"{name} is given twice")
+        pairs[name], name = value, following
+    return pairs
+
+
+def _frequencies(text: str) -> dict[str, float]:
+    try:
+        return {name: float(value) for name, value in _pairs(text).items()}
+    except (ValueError, UsageError):
+        raise UsageError(f"cannot read {text!r}: write frequencies as in A=0.4,B=0.4") from None

@@ -1,0 +1,1 @@
+"""Allele frequencies in populations, from phenotypes or from genotype likelihoods."""
