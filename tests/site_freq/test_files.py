@@ -167,6 +167,7 @@ def test_the_written_table_keeps_names_as_text(tmp_path):
         "sample\tpop\tsuper_pop\tgender\t\t\na\tYRI\tAFR\tmale\nb\tCEU\tEUR\tmale\n",
         "accession,origin\na,YRI\nb,CEU\n",
         "YRI,a\nCEU,b\n",
+        "A,,YRI\nB,,CEU\na,,yri\n",
         "a a YRI\nb b CEU\n",
     ],
 )

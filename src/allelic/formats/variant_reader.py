@@ -65,7 +65,8 @@ class VariantReader:
         header = self._bcf_header() if self._binary else self._vcf_header()
         *described, columns = header.decode(errors="replace").strip("\0 \t\r\n").split("\n")
         if not re.match(r"(?i)\s*#CHROM\tPOS\t", columns):
-            raise AllelicError(f"{name} is not a VCF: it has no tab-separated #CHROM line")
+            problem = "it has no tab-separated #CHROM line, in UTF-8 text with LF or CRLF line ends"
+            raise AllelicError(f"{name} is not a VCF: {problem}")
         self.samples = [sample.strip() for sample in columns.split("\t")[_FIRST_SAMPLE:]]
         for sample, count in Counter(self.samples).items():
             if count > 1:
