@@ -1,17 +1,20 @@
-"""The two decorators behind every Numba loop, and the cache of their machine code."""
+"""The decorators behind every Numba loop, and the cache of their machine code."""
 
+import fcntl
 import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import caching
+from numba.core import caching, event
+from numba.core.compiler_lock import global_compiler_lock
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -24,7 +27,10 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """Compile on first use a function that Python calls. It is cached and releases the GIL."""
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    if not numba.config.DISABLE_JIT:
+        dispatcher.compile = _one_process_at_a_time(function)(dispatcher.compile)
+    return cast(Function, dispatcher)
 
 
 def helper(function: Function) -> Function:
@@ -36,9 +42,35 @@ def helper(function: Function) -> Function:
     return cast(Function, compile_(function))
 
 
+def subroutine(function: Function) -> Function:
+    """A helper that is called from so many places that copying it into each would slow compiling."""
+    return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
 def row_type(**fields: Any) -> np.dtype[np.void]:
     """The type of a structured array, from its fields' names and NumPy types."""
     return np.dtype(list(fields.items()), align=True)
+
+
+def on_first_compile(announce: Callable[[], object]) -> None:
+    """Call ``announce`` once, if and when a kernel turns out not to be in the cache."""
+
+    once = cache(announce)
+
+    class Listener(event.Listener):  # type: ignore[misc]
+        on_start = on_end = staticmethod(lambda _: once())
+
+    event.register("numba:compile", Listener())
+
+
+@contextmanager
+def _one_process_at_a_time(function: Callable[..., Any]) -> Iterator[None]:
+    """When many runs start on an empty cache, one compiles and the others load its work."""
+    name = f"{function.__module__}.{function.__name__}.lock"
+    with global_compiler_lock, (cache_folder() / name).open("w") as lock:
+        with suppress(OSError):  # some network file systems have no locks
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
 
 
 @cache

@@ -5,10 +5,12 @@ its job inside ``run``, so that ``--help`` loads nothing heavy.
 """
 
 import argparse
+import gc
 import os
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 
 from allelic import __version__
@@ -68,8 +70,10 @@ def run() -> None:
     # No matrix here is large enough to repay the start-up of BLAS threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A scheduler's SIGTERM unwinds like Ctrl-C, which removes temporary files.
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    gc.set_threshold(100_000)  # or a fifth of the start-up goes on scanning what imports create
     code = main(sys.argv[1:])
-    if code == CLOSED_PIPE:  # or Python reports the closed pipe again as it exits
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(code)
+    # Every file is closed. Python's own exit would wait for any busy thread, then free each object.
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(code)

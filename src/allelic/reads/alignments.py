@@ -91,7 +91,9 @@ def open_alignments(
         sources.append(Source(file, *_stretches(layout.contig_of)))
     if len(samples) > MOST_SAMPLES:
         raise AllelicError(f"{len(samples):,} samples is past the limit of {MOST_SAMPLES:,}")
-    return Alignments(fasta.restricted_to(list(contigs)), tuple(sources), tuple(samples), least_mapq)
+    return Alignments(
+        fasta.restricted_to(list(contigs)), tuple(sources), tuple(samples), least_mapq
+    )
 
 
 def _check_file_list(names: Sequence[str]) -> None:

@@ -91,7 +91,7 @@ class BamFile:
         if offset < 0 or _bytes_at(self.path, offset >> 16, len(MAGIC)) != MAGIC:
             raise foreign_index(self.name)
         pile = Pile.emptied()
-        placed = Query(LAST_KEY, len(self.layout.contig_of) << CONTIG_SHIFT, own_end=LAST_KEY)
+        placed = Query(0, len(self.layout.contig_of) << CONTIG_SHIFT, LAST_KEY, own_end=LAST_KEY)
         try:
             next(self._chunks(pile, placed, offset))
         except AllelicError as error:

@@ -42,33 +42,34 @@ class Batch(NamedTuple):
 
 
 def load_batch(
-    alignments: Alignments, spans: Array, *, margin: int = 0, cover: Array | None = None
+    alignments: Alignments, spans: Array, *, margin: int = 0, counted: Array | None = None
 ) -> Batch:
     """The reads within ``margin`` of the spans. Valid until this thread loads another batch.
 
-    The reference includes the ``cover`` spans even where they have no reads.
+    Its fates are those of the reads that start in the spans, and between the ends of ``counted``.
     """
-    pile = Pile.emptied()
+    pile, counted = Pile.emptied(), spans if counted is None else counted
     for source in alignments.sources:
         earliest = 0
         for start, end in spans.tolist():
-            query = Query(start - margin, end + margin, earliest, start, end, alignments.least_mapq)
+            own = max(start, int(counted[0, 0])), min(end, int(counted[-1, 1]))
+            query = Query(start - margin, end + margin, earliest, *own, alignments.least_mapq)
             read_span(source, pile, query)
             earliest = query.end
-    return assemble(pile, alignments, cover)
+    return assemble(pile, alignments)
 
 
 def read_span(source: Source, pile: Pile, query: Query) -> bool:
     """Run a query that is in the run's keys. False if its quota cut it short."""
     for start, end, shift in source.pieces(query.start, query.end):
-        own = max(start, query.own_start) + shift, min(end, query.own_end) + shift
+        own = query.own_start + shift, query.own_end + shift
         in_file = Query(start + shift, end + shift, query.earliest + shift, *own, *query[-2:])
         if not source.file.read(pile, in_file):
             return False
     return True
 
 
-def assemble(pile: Pile, alignments: Alignments, cover: Array | None = None) -> Batch:
+def assemble(pile: Pile, alignments: Alignments) -> Batch:
     pile.rewind()
     pile.reserve(int(pile.state["filled"]) // 2)  # for new CIGARs
     reads = pile.store.reads[: pile.state["reads"]]
@@ -76,8 +77,7 @@ def assemble(pile: Pile, alignments: Alignments, cover: Array | None = None) -> 
     count, in_order = _covered_runs(reads, runs)
     if not in_order:
         reads = reads.take(np.lexsort((reads["start"], reads["sample"])))
-    covered = runs[:count] if cover is None else np.vstack([runs[:count], cover])
-    islands = rounded_out(covered + np.array([-PADDING, PADDING]), GRAIN)
+    islands = rounded_out(runs[:count] + np.array([-PADDING, PADDING]), GRAIN)
     keys, starts = islands[:, 0].copy(), np.r_[0, np.cumsum(islands[:, 1] - islands[:, 0])]
     first_read = np.zeros(len(alignments.samples) + 1, np.int64)
     _move_onto_islands(reads, keys, starts, first_read)

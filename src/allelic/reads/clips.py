@@ -53,7 +53,9 @@ def _best_break(
     best_at, best, cost = 0, _LONGEST_CLIP, 0
     for at in range(clip - 1, -anchor, -1):  # first as if the gap came at once, then ever later
         if at >= 1 - anchor + inserted:
-            cost += _mismatch(data, read, reference, offset + step * at, position + step * (at + shift))
+            cost += _mismatch(
+                data, read, reference, offset + step * at, position + step * (at + shift)
+            )
         if at < 0:
             cost -= _mismatch(data, read, reference, offset + step * at, position + step * at)
     for at in range(1 - anchor, clip - _SEED - inserted + 1):
@@ -61,7 +63,9 @@ def _best_break(
             best_at, best = at, cost
         moved = at + inserted
         cost += _mismatch(data, read, reference, offset + step * at, position + step * at)
-        cost -= _mismatch(data, read, reference, offset + step * moved, position + step * (moved + shift))
+        cost -= _mismatch(
+            data, read, reference, offset + step * moved, position + step * (moved + shift)
+        )
     return best_at, best
 
 
@@ -74,7 +78,9 @@ def _find_gap(data: Array, read: Row, reference: Array, end: tuple[int, ...]) ->
         seed = seed << 4 | base_at(data, read, offset + step * at)
     best = (2 + clip // _BASES_PER_MISMATCH) * (LONGEST_GAP + 1)
     for shift in range(-LONGEST_GAP - _SEED + 1, LONGEST_GAP + 1):
-        window = (window << 4 | reference[position + step * (clip - 1 + shift)]) & (1 << 4 * _SEED) - 1
+        window = (window << 4 | reference[position + step * (clip - 1 + shift)]) & (
+            1 << 4 * _SEED
+        ) - 1
         if window == seed and shift >= -LONGEST_GAP:
             tries += 1
             if shift == 0 or tries > _MOST_TRIES:  # no gap is needed, or the seed is a repeat
@@ -94,7 +100,9 @@ def _align_end(data: Array, read: Row, reference: Array, step: int, cigar: Array
     inner_kind, anchor = operation(data, read, outer - step)
     if kind != SOFT_CLIP or not is_aligned(inner_kind) or not 0 < anchor <= 2 * _LONGEST_CLIP:
         return False
-    offset, position = (read.length - clipped, read.end) if step > 0 else (clipped - 1, read.start - 1)
+    offset, position = (
+        (read.length - clipped, read.end) if step > 0 else (clipped - 1, read.start - 1)
+    )
     clip = min(clipped, _LONGEST_CLIP)
     while clip and quality_at(data, read, offset + step * (clip - 1)) < _POOR_QUALITY:
         clip -= 1

@@ -75,7 +75,7 @@ class CramFile:
         first, last = query.start >> CONTIG_SHIFT, (query.end - 1) >> CONTIG_SHIFT
         occupied = self.checkpoints.occupied
         contigs = (first + np.flatnonzero(occupied[first : last + 1])).tolist()
-        if last >= len(occupied):
+        if last >= len(occupied) and self.checkpoints.unplaced:
             contigs.append(_UNPLACED)
         # Reading straight on is faster, but must not stray into a contig that cannot be decoded.
         straight_on = len(contigs) > 1 and (self.layout.contig_of[occupied] >= 0).all()
@@ -121,13 +121,17 @@ class _Decoder:
         self.index = ctypes.c_void_p(_htslib.sam_index_load2(self.file, path, bytes(cram.index)))
         self.record = np.zeros(1, _RECORD)
         self.record["mempolicy"] = _USER_OWNS_STRUCT
-        weakref.finalize(self, _close, self.file, self.header, self.index, self.record).atexit = False
+        weakref.finalize(
+            self, _close, self.file, self.header, self.index, self.record
+        ).atexit = False
         if not (self.header and self.index):
             raise foreign_index(cram.name)
 
     def seek(self, contig: int, start: int, end: int, straight_on: bool) -> None:
         bounds = ctypes.c_int64(start), ctypes.c_int64(end)
-        _htslib.hts_itr_destroy(ctypes.c_void_p(_htslib.sam_itr_queryi(self.index, contig, *bounds)))
+        _htslib.hts_itr_destroy(
+            ctypes.c_void_p(_htslib.sam_itr_queryi(self.index, contig, *bounds))
+        )
         if straight_on:
             _htslib.hts_set_opt(self.file, _RANGE_WITHOUT_SEEK, _NO_RANGE.ctypes)
         self.record["l_data"] = 0

@@ -21,7 +21,8 @@ class Checkpoints(NamedTuple):
     keys: Array
     offsets: Array  # virtual: a block's place in the file << 16 | a place in the block
     occupied: Array  # whether each contig has any record
-    end: int  # the offset after the last placed record
+    end: int  # the offset after the last indexed record
+    unplaced: bool = False  # whether a CRAM has reads on no contig
 
     def offset_for(self, key: int) -> int:
         return int(self.offsets[max(0, self.keys.searchsorted(key, "right") - 1)])
@@ -77,7 +78,8 @@ def read_cram_index(index: Path, cram: str, contigs: int) -> Checkpoints:
     except (OSError, EOFError, zlib.error, ValueError, IndexError) as error:
         raise foreign_index(cram) from error
     points = np.column_stack([(contig << CONTIG_SHIFT) + start, container << 16])
-    return _ascending(points, occupied, int(slices[:, 3:].sum(axis=1).max(initial=0)) << 16)
+    end = int(slices[:, 3:].sum(axis=1).max(initial=0)) << 16
+    return _ascending(points, occupied, end)._replace(unplaced=len(contig) < len(slices))
 
 
 def _ascending(points: Array, occupied: Array, end: int) -> Checkpoints:

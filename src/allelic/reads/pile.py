@@ -105,7 +105,9 @@ def _grown(array: Array, used: int, more: int) -> Array:
 
 
 @helper
-def admit(store: Store, contig: int, position: int, end: int, layout: Layout, query: Query) -> Status:
+def admit(
+    store: Store, contig: int, position: int, end: int, layout: Layout, query: Query
+) -> Status:
     """Keep or drop the parsed record that ends at ``data[end]``, whose row is the next free one."""
     state = store.state[0]
     read = store.reads[state.reads]
@@ -131,7 +133,7 @@ def admit(store: Store, contig: int, position: int, end: int, layout: Layout, qu
             fate = Fate.OFF_THE_CONTIG
         elif read.sample < 0:
             fate = Fate.NO_READ_GROUP
-    if query.own_start <= key < query.own_end:
+    if query.own_start <= key < query.own_end and key + max(span, 1) > query.start:
         store.fates[fate.value] += 1
     if fate == Fate.USED and key >= query.earliest and key + span > query.start:
         if state.bases >= query.quota:

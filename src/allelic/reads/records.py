@@ -159,7 +159,7 @@ def _find_tag(data: Array, read: Row, end: int, wanted: int) -> int:
         at += 3
         if tag == wanted:
             return int(at)
-        if kind == _TEXT or kind == _HEX:  # noqa: PLR1714
+        if (kind == _TEXT) | (kind == _HEX):
             while at < end and load_u8(data, at):
                 at += 1
             at += 1

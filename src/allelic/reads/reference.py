@@ -17,9 +17,7 @@ from allelic.reads.bgzf import MAGIC
 from allelic.reads.records import BASES, N
 from allelic.reads.spans import CONTIG_SHIFT
 
-LONGEST_CONTIG = (1 << 31) - 1  # BAM's own limit
-
-_CODES = bytes(
+CODES = bytes(
     BASES.index(chr(byte).upper()) if chr(byte) in "ACGTacgt" else N for byte in range(256)
 )
 _local = threading.local()
@@ -69,7 +67,7 @@ class Reference:
             contig = (start + end) // 2 + (1 << 20) >> CONTIG_SHIFT  # a span may start before 0
             start, end = start - (contig << CONTIG_SHIFT), end - (contig << CONTIG_SHIFT)
             parts.append(("N" * -start + self._fetch(contig, start, end)).ljust(end - start, "N"))
-        return np.frombuffer(bytearray("".join(parts), "ascii", "replace").translate(_CODES), "u1")
+        return np.frombuffer(bytearray("".join(parts), "ascii", "replace").translate(CODES), "u1")
 
     def _fetch(self, contig: int, start: int, end: int) -> str:
         try:

@@ -9,6 +9,7 @@ import numpy as np
 
 from allelic.compiled import Array
 from allelic.errors import AllelicError
+from allelic.formats.output import StrPath
 from allelic.reads.reference import Reference
 from allelic.reads.spans import CONTIG_SHIFT, merged
 
@@ -19,7 +20,7 @@ _ONE_BASED_SUFFIXES = {".tsv", ".tab", ".txt", ".vcf", ".interval_list", ".list"
 
 
 def region_spans(
-    reference: Reference, regions: str | Iterable[str] | None, regions_file: str | None
+    reference: Reference, regions: str | Iterable[str] | None, regions_file: StrPath | None
 ) -> Array | None:
     """The union of the regions given in either way, or None if there are none."""
     if regions is None and regions_file is None:
@@ -79,9 +80,9 @@ def _read_file(path: Path, reference: Reference) -> Iterator[tuple[int, int, int
             else:
                 raise AllelicError(f"{where}: the end, {fields[2]}, is not a whole number")
             yield _checked(where, reference.numbers[fields[0]], start, end, reference)
-        elif len(fields) == 1 and fields[0].rpartition(":")[0] in reference.numbers:
-            yield from _parse_list(fields[0], reference)
-        elif len(fields) == 1 and fields[0] in reference.numbers:
+        elif (len(fields) == 1 and fields[0].rpartition(":")[0] in reference.numbers) or (
+            len(fields) == 1 and fields[0] in reference.numbers
+        ):
             yield from _parse_list(fields[0], reference)
         elif started or fields[0] in reference.numbers:
             raise AllelicError(f"{where}: expected a contig, a start and an end, not {line!r}")

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.compiled import Array, Row, helper, kernel, row_type
+from allelic.errors import AllelicError
 from allelic.native import leading_zeros, load_i64, swap_bytes
 from allelic.reads.batch import Batch
 from allelic.reads.records import (
-    DELETE,
     HARD_CLIP,
     INSERT,
     MATCH,
@@ -25,6 +25,7 @@ from allelic.reads.records import (
 )
 
 SUBSTITUTE = MATCH  # the other kinds of difference are the CIGAR's: INSERT, DELETE and SKIP
+_READS_TO_JUDGE, _MOST_DIFFERENT = 20, 0.45
 
 DIFFERENCE = row_type(
     position="i4",  # an insertion goes before this base
@@ -51,6 +52,18 @@ def scan(batch: Batch) -> Differences:
         if first[-1] <= room:
             return Differences(rows[: first[-1]], first, clipped)
         room = first[-1]
+
+
+def check_reference(batch: Batch, found: Differences) -> None:
+    """Refuse reads that match the reference hardly better than chance."""
+    if (
+        len(batch.reads) >= _READS_TO_JUDGE
+        and len(found.rows) > _MOST_DIFFERENT * batch.reads["length"].sum()
+    ):
+        raise AllelicError(
+            "the reads disagree with the reference at about half their bases or more; give -f the "
+            "reference that they were aligned to, and check that its .fai is not stale"
+        )
 
 
 @helper
@@ -106,7 +119,9 @@ def _substitutions(
     diagonal, end = position - offset, offset + length
     packed_at = (diagonal & 1) * (len(packed) // 2) + (diagonal >> 1)
     for start in range(offset & ~1, end, 16):
-        word = load_i64(data, read.bases + (start >> 1)) ^ load_i64(packed, packed_at + (start >> 1))
+        word = load_i64(data, read.bases + (start >> 1)) ^ load_i64(
+            packed, packed_at + (start >> 1)
+        )
         word = swap_bytes(word) & -1 << 4 * max(0, start + 16 - end)
         while word:
             nibble = leading_zeros(word) >> 2
@@ -140,7 +155,7 @@ def _scan(data: Array, reads: Array, reference: Array, found: Differences) -> No
                 count = _substitutions(data, read, reference, packed, block, rows, count)
             elif SOFT_CLIP <= kind <= HARD_CLIP:
                 clipped += length
-            elif length and (kind == INSERT or kind == DELETE or kind == SKIP):  # noqa: PLR1714
+            elif length and INSERT <= kind <= SKIP:
                 _add(rows, count, kind, position, offset, length)
                 count += 1
             position += length * on_reference(kind)

@@ -18,7 +18,9 @@ def merged(spans: Array) -> Array:
     """The union of spans that come in any order, and may touch or overlap."""
     starts, ends = np.sort(spans[:, 0]), np.sort(spans[:, 1])
     apart = starts[1:] > ends[:-1]
-    return np.column_stack([np.r_[starts[:1], starts[1:][apart]], np.r_[ends[:-1][apart], ends[-1:]]])
+    return np.column_stack(
+        [np.r_[starts[:1], starts[1:][apart]], np.r_[ends[:-1][apart], ends[-1:]]]
+    )
 
 
 def clipped(spans: Array, start: int, end: int) -> Array:
@@ -37,3 +39,9 @@ def contains(spans: Array, keys: Array) -> Array:
 def rounded_out(spans: Array, step: int) -> Array:
     """The spans, widened to whole multiples of ``step``."""
     return merged(np.column_stack([spans[:, 0] // step, -(-spans[:, 1] // step)]) * step)
+
+
+def intersection(spans: Array, others: Array) -> Array:
+    edges = np.union1d(spans, others)
+    shared = (contains(spans, edges) & contains(others, edges))[:-1]
+    return merged(np.column_stack([edges[:-1], edges[1:]])[shared])

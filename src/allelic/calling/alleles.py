@@ -1,0 +1,124 @@
+"""Alleles: single substitutions, insertions and deletions, each in its one leftmost form."""
+
+from allelic.calling.model import GAINS_CPG, LOSES_CPG, TRANSITION, TRANSVERSION
+from allelic.calling.repeats import PERIODS, copies_class, is_slippery, shortest_period
+from allelic.compiled import Array, Row, helper, row_type
+from allelic.reads.records import DELETE, INSERT, is_acgt, mixed
+from allelic.reads.scan import SUBSTITUTE
+
+LONGEST_INDEL = 150
+LONGEST_REPEAT = 150
+_A, _C, _G, _T = 1, 2, 4, 8
+_MISMATCH_PENALTY, _GIVE_UP = 4, 9
+_SIZE_DECAY = 1.7  # indels of n bases or units are about n to this power rarer than those of one
+
+ALLELE = row_type(
+    key="i8",  # equal for equal alleles, and sorts by position
+    position="i4",  # as in a VCF: an indel comes after this base
+    start="i4",  # a read must span from start to end to tell the allele from the reference
+    end="i4",
+    inserted="i4",  # where an insertion's bases are kept
+    length="i2",
+    kind="u1",
+    base="u1",  # of a substitution
+    context="u1",  # a substitution's class, or the period of the repeat that an indel slips in
+    copies="u1",
+    score="f4",
+)
+
+
+@helper
+def normalise(allele: Row, reference: Array, pool: Array) -> bool:
+    """Move an indel as far left as it goes, and set the key. False if the allele is not ACGT."""
+    payload, length = int(allele.base), allele.length
+    if allele.kind == DELETE:
+        for _ in range(LONGEST_REPEAT):
+            if reference[allele.position] != reference[allele.position + length]:
+                break
+            if not is_acgt(reference[allele.position - 1]):
+                break
+            allele.position -= 1
+        for at in range(length):
+            if not is_acgt(reference[allele.position + 1 + at]):
+                return False
+        payload = length
+    elif allele.kind == INSERT:
+        first = allele.inserted
+        for _ in range(LONGEST_REPEAT):
+            if reference[allele.position] != pool[first + length - 1]:
+                break
+            if not is_acgt(reference[allele.position - 1]):
+                break
+            for at in range(first + length - 1, first, -1):
+                pool[at] = pool[at - 1]
+            pool[first] = reference[allele.position]
+            allele.position -= 1
+        payload = length
+        for at in range(first, first + length):
+            if not is_acgt(pool[at]):
+                return False
+            payload = mixed(payload, pool[at])
+    allele.key = int(allele.position) << 32 | int(allele.kind) << 30 | payload & (1 << 30) - 1
+    return is_acgt(reference[allele.position]) == 1
+
+
+@helper
+def describe(allele: Row, reference: Array, pool: Array) -> None:
+    """Set a normalised allele's span and context."""
+    position, length = allele.position, allele.length
+    allele.start, allele.end, allele.context, allele.copies = position, position + 1, 0, 0
+    if allele.kind == SUBSTITUTE:
+        allele.context = _substitution_class(reference, position, allele.base)
+        return
+    bases, first = (pool, allele.inserted) if allele.kind == INSERT else (reference, position + 1)
+    period = shortest_period(bases, first, length)
+    run = 0
+    while run < LONGEST_REPEAT and reference[position + 1 + run] == bases[first + run % period]:
+        run += 1
+    if period <= PERIODS and is_slippery(period, run):
+        allele.context, allele.copies = period, copies_class(period, run)
+    # An imperfect repeat leaves the indel's place, and the reads around it, in doubt for longer.
+    if allele.kind == DELETE or run >= length:
+        allele.end += length + _similar_run(reference, position + 1, length, 1) + 1
+        allele.start -= _similar_run(reference, position, length, -1)
+    else:
+        allele.end += run + 1
+
+
+@helper
+def _similar_run(reference: Array, start: int, shift: int, step: int) -> int:
+    """How far, in the direction of ``step``, the reference resembles itself ``shift`` bases on."""
+    score = best = extent = 0
+    for length in range(LONGEST_REPEAT):
+        at = start + step * length
+        score += 1 if reference[at] == reference[at + shift] else -_MISMATCH_PENALTY
+        if score > best:
+            best, extent = score, length + 1
+        if score <= best - _GIVE_UP or not is_acgt(reference[at]):
+            break
+    return extent
+
+
+@helper
+def _substitution_class(reference: Array, position: int, base: int) -> int:
+    before, here, after = reference[position - 1], reference[position], reference[position + 1]
+    if here | base == _C | _T:
+        return (LOSES_CPG if here == _C else GAINS_CPG) if after == _G else TRANSITION
+    if here | base == _A | _G:
+        return (LOSES_CPG if here == _G else GAINS_CPG) if before == _C else TRANSITION
+    return TRANSVERSION
+
+
+@helper
+def allele_prior(model: Row, allele: Row) -> float:
+    """The chance that a sample carries this allele."""
+    if allele.kind == SUBSTITUTE:
+        return float(model.snv_rate[allele.context])
+    if allele.context:
+        rate, size = (
+            model.repeat_rate[allele.context - 1, allele.copies],
+            allele.length // allele.context,
+        )
+    else:  # an insertion is one of several that could be made here
+        rate, size = model.indel_rate * (0.25 if allele.kind == INSERT else 1.0), allele.length
+    return float(rate / 4 / float(size) ** _SIZE_DECAY)

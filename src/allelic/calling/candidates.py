@@ -1,0 +1,168 @@
+"""The alleles that are worth genotyping: those that errors alone would seldom produce."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from allelic.calling.alleles import ALLELE, LONGEST_INDEL, allele_prior, describe, normalise
+from allelic.calling.model import context_at, substitution_error
+from allelic.compiled import Array, Row, helper, kernel, row_type
+from allelic.reads.batch import GRAIN, Batch
+from allelic.reads.records import DELETE, INSERT, REVERSE, SKIP, base_at
+from allelic.reads.scan import SUBSTITUTE, Differences, fill_depth
+
+NO_ALLELE = -1
+_LEAST_LOG_ODDS = -5.0
+_LEAST_FRACTION = 0.5  # of the reads that one copy of an allele should have
+_ANCHOR = 20  # bases that an aligner needs around an indel before it reports one
+_SMALLEST_ERROR = 1e-5
+
+_TALLY = row_type(
+    next="i4",  # another allele at the same position
+    sample="i4",
+    reads="i4",
+    carriers="i4",
+    weight="f4",
+    pooled="f4",
+)
+
+
+class Candidates(NamedTuple):
+    alleles: Array  # ALLELE rows, sorted by key
+    pool: Array  # the bases of insertions
+    keys: Array  # the allele that each difference shows, or NO_ALLELE
+    weights: Array  # minus the log chance of each difference, were it an error
+    coverage: Array  # (samples, reference / GRAIN) bases read in each grain of the reference
+
+
+def find_candidates(
+    batch: Batch, found: Differences, models: Array, ploidy: int, *, all_at: int = -1
+) -> Candidates:
+    """``all_at`` is a position whose alleles are kept however unlikely they are."""
+    inserted = found.rows["length"][found.rows["kind"] == INSERT].clip(max=LONGEST_INDEL).sum()
+    seen = Candidates(
+        np.empty(len(found.rows) + 1, ALLELE),
+        np.empty(inserted + 1, np.uint8),
+        np.empty(len(found.rows), np.int64),
+        np.empty(len(found.rows), np.float32),
+        np.empty((len(models), len(batch.reference) // GRAIN), np.float32),
+    )
+    count = _score_alleles(batch, found, models, ploidy, seen, np.empty(len(seen.alleles), _TALLY))
+    alleles = seen.alleles[:count]
+    chosen = np.flatnonzero((alleles["score"] > _LEAST_LOG_ODDS) | (alleles["position"] == all_at))
+    return seen._replace(alleles=seen.alleles.take(chosen[seen.alleles["key"][chosen].argsort()]))
+
+
+@helper
+def read_allele(
+    batch: Batch, read: Row, difference: Row, allele: Row, pool: Array, pooled: int
+) -> bool:
+    """Fill ``allele`` from a difference, with any inserted bases at ``pool[pooled:]``."""
+    if difference.kind == SKIP or difference.length > LONGEST_INDEL:
+        return False
+    allele.kind, allele.base, allele.length = difference.kind, difference.base, difference.length
+    allele.position = difference.position - (difference.kind != SUBSTITUTE)
+    allele.inserted, allele.score = pooled, -math.inf
+    if difference.kind == INSERT:
+        for at in range(difference.length):
+            pool[pooled + at] = base_at(batch.data, read, difference.offset + at)
+    return normalise(allele, batch.reference, pool)
+
+
+@helper
+def _error_rate(model: Row, allele: Row, read: Row, quality: int, reference: Array) -> float:
+    if allele.kind == SUBSTITUTE:
+        reverse = read.flag & REVERSE
+        context = context_at(reference, allele.position, reference[allele.position], reverse)
+        return substitution_error(model, quality, context, allele.base, reverse)
+    loss = int(allele.kind == DELETE)
+    if allele.context:
+        rate, extension = (
+            model.slip_error[loss, allele.context - 1, allele.copies],
+            model.slip_extension,
+        )
+        extra = allele.length // allele.context - 1
+    else:
+        rate, extension, extra = model.gap_error[loss], model.gap_extension, allele.length - 1
+    return float(rate * extension ** float(extra))
+
+
+@helper
+def _log_ratio(model: Row, allele: Row, tally: Row, depth: int, ploidy: int) -> float:
+    """How much better a variant explains one sample's reads than errors do."""
+    fraction = _LEAST_FRACTION / ploidy
+    if allele.kind != SUBSTITUTE:
+        span = allele.end - allele.start + allele.length * (allele.kind == INSERT) + _ANCHOR
+        fraction *= max(0.2, 1 - span / model.read_length)
+    others = max(depth - tally.reads, 0)
+    fraction = max(fraction, tally.reads / (tally.reads + others + 0.5))
+    return float(tally.weight + tally.reads * math.log(fraction) + others * math.log(1 - fraction))
+
+
+@helper
+def _pool(allele: Row, tally: Row, log_ratio: float, log_prior: float, samples: int) -> None:
+    """Add one sample's evidence. An allele's first carrier is rare; each next one is less so."""
+    rarity = math.log(samples) if samples > 1 else 0.0
+    allele.score = max(allele.score, log_prior + log_ratio - rarity)
+    if log_ratio > 0 and samples > 1:
+        gain = log_ratio + math.log(tally.carriers + 1) - rarity
+        if gain > 0:
+            tally.carriers += 1
+            tally.pooled += gain
+            allele.score = max(allele.score, log_prior + tally.pooled)
+
+
+@kernel
+def _score_alleles(
+    batch: Batch, found: Differences, models: Array, ploidy: int, seen: Candidates, tallies: Array
+) -> int:
+    """Give every allele that any read shows its log odds, and return how many there are."""
+    alleles, reference = seen.alleles, batch.reference
+    first_at, depth = np.empty(len(reference), np.int32), np.empty(len(reference), np.int32)
+    in_sample = np.empty(len(alleles), np.int32)
+    for position in range(len(reference)):
+        first_at[position] = NO_ALLELE
+    count = pooled = 0
+    for sample in range(len(models)):
+        model, shown = models[sample], 0
+        first, last = batch.first_read[sample], batch.first_read[sample + 1]
+        for index in range(first, last):
+            read = batch.reads[index]
+            for row in range(found.first[index], found.first[index + 1]):
+                difference, new = found.rows[row], alleles[count]
+                if not read_allele(batch, read, difference, new, seen.pool, pooled):
+                    seen.keys[row], seen.weights[row] = NO_ALLELE, -math.log(_SMALLEST_ERROR)
+                    continue
+                seen.keys[row], known = new.key, first_at[new.position]
+                while known != NO_ALLELE and alleles[known].key != new.key:
+                    known = tallies[known].next
+                if known == NO_ALLELE:
+                    describe(new, reference, seen.pool)
+                    tally = tallies[count]
+                    tally.next, first_at[new.position] = first_at[new.position], count
+                    tally.sample, tally.carriers, tally.pooled = -1, 0, 0.0
+                    known, count = count, count + 1
+                    pooled += new.length * (new.kind == INSERT)
+                tally = tallies[known]
+                if tally.sample != sample:
+                    tally.sample, tally.reads, tally.weight = sample, 0, 0.0
+                    in_sample[shown] = known
+                    shown += 1
+                error = _error_rate(model, alleles[known], read, difference.quality, reference)
+                tally.reads += 1
+                seen.weights[row] = -math.log(max(error, _SMALLEST_ERROR))
+                tally.weight += seen.weights[row]
+
+        fill_depth(batch.reads, found, first, last, depth)
+        for grain in range(seen.coverage.shape[1]):
+            total, part = 0, depth[grain * GRAIN : (grain + 1) * GRAIN]
+            for position in range(GRAIN):
+                total += part[position]
+            seen.coverage[sample, grain] = total
+        for index in range(shown):
+            allele, tally = alleles[in_sample[index]], tallies[in_sample[index]]
+            log_ratio = _log_ratio(model, allele, tally, depth[allele.position], ploidy)
+            if log_ratio > _LEAST_LOG_ODDS:
+                _pool(allele, tally, log_ratio, math.log(allele_prior(model, allele)), len(models))
+    return count

@@ -1,0 +1,171 @@
+"""Evidence: the likelihood of each fragment given each haplotype of each locus."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from allelic.calling.candidates import Candidates
+from allelic.calling.haplotypes import MOST_HAPLOTYPES, UNSEEN, Haplotypes
+from allelic.calling.lanes import LANES
+from allelic.calling.model import context_at, substitution_error
+from allelic.calling.observations import Observations, is_realigned
+from allelic.calling.window import Window, align_reads, lay_out, load_read, new_window, use_model
+from allelic.compiled import Array, Row, helper, kernel, row_type
+from allelic.reads.batch import Batch
+from allelic.reads.records import REVERSE, base_at, is_acgt, quality_at
+
+FORWARD, BACKWARD, BOTH_STRANDS = 0, 1, 2
+TOP_MAPQ = 60
+
+_SMALLEST_LIKELIHOOD = 1e-5
+_MISMAPPED = np.minimum(10 ** (-np.arange(TOP_MAPQ + 1) / 10), 0.5)
+
+FRAGMENT = row_type(
+    fragment="i4",
+    mismatches="f4",
+    to_end="u1",  # bases from the locus to the nearer end of the read
+    strand="u1",  # of the first mate seen
+    strands="u1",  # or BOTH_STRANDS
+    mapq="u1",
+    odd="?",
+)
+
+
+class Evidence(NamedTuple):
+    """A cell is one sample at one locus: number ``locus × samples + sample``."""
+
+    fragments: Array  # FRAGMENT rows
+    likelihoods: Array  # for each cell a (fragments, haplotypes) table, whose rows peak at 1
+    first: Array  # (cells,) where each cell's fragments start
+    count: Array
+    first_likelihood: Array
+
+
+def weigh(
+    batch: Batch,
+    candidates: Candidates,
+    loci: Array,
+    observations: Observations,
+    haplotypes: Haplotypes,
+    models: Array,
+) -> Evidence:
+    sizes = np.diff(observations.first) * np.diff(haplotypes.first).repeat(len(models))
+    evidence = Evidence(
+        np.empty(len(observations.rows), FRAGMENT),
+        np.empty(sizes.sum(), np.float32),
+        observations.first[:-1],
+        np.zeros(len(sizes), np.int64),
+        sizes.cumsum() - sizes,
+    )
+    places = np.full(observations.fragments, -1, np.int32)
+    _weigh(
+        batch, candidates, loci, observations, haplotypes, models, new_window(), places, evidence
+    )
+    return evidence
+
+
+@helper
+def _read_off(
+    batch: Batch, alleles: Array, locus: Row, masks: Array, model: Row, row: Row, out: Array
+) -> None:
+    """The likelihoods of one read at a single position."""
+    read = batch.reads[row.read]
+    base, quality = base_at(batch.data, read, row.first), quality_at(batch.data, read, row.first)
+    reverse = read.flag & REVERSE
+    for haplotype in range(len(masks)):
+        true = batch.reference[locus.start]
+        for bit in range(locus.alleles):
+            true = alleles[locus.first_allele + bit].base if masks[haplotype] >> bit & 1 else true
+        if base == true or not is_acgt(base):
+            out[haplotype] = 1 - model.base_error[quality]
+        else:
+            context = context_at(batch.reference, locus.start, true, reverse)
+            out[haplotype] = substitution_error(model, quality, context, base, reverse)
+
+
+@helper
+def _normalise(values: Array, masks: Array, locus: Row, mapq: int) -> None:
+    """Scale a read's likelihoods to the best, and allow for its being misplaced or misread."""
+    best, worst, known = 1e-300, 1.0, len(masks) - (masks[len(masks) - 1] == UNSEEN)
+    for haplotype in range(known):
+        best, worst = max(best, values[haplotype]), min(worst, values[haplotype])
+    floor = _MISMAPPED[min(mapq, TOP_MAPQ)] + _SMALLEST_LIKELIHOOD
+    if is_realigned(locus):  # a read that fits no haplotype well says little about which is best
+        floor += _SMALLEST_LIKELIHOOD / math.sqrt(math.sqrt(min(best, 1.0)))
+    for haplotype in range(len(masks)):
+        values[haplotype] = (values[haplotype] if haplotype < known else worst) / best + floor
+
+
+@helper
+def _add(
+    read: Row, row: Row, locus: Row, values: Array, cell: int, places: Array, evidence: Evidence
+) -> None:
+    """Add a read to a cell, as a new fragment or to its mate. ``places`` has each one's last row."""
+    first, place = evidence.first[cell], places[row.fragment]
+    is_new = not first <= place < first + evidence.count[cell]
+    if is_new:
+        place = places[row.fragment] = first + evidence.count[cell]
+        evidence.count[cell] += 1
+    fragment, strand = evidence.fragments[place], BACKWARD if read.flag & REVERSE else FORWARD
+    to_end = min(max(min(locus.start - read.start, read.end - locus.end), 0), 255)
+    if is_new:
+        fragment.fragment, fragment.mismatches, fragment.odd = row.fragment, row.mismatches, row.odd
+        fragment.to_end, fragment.mapq = to_end, min(read.mapq, TOP_MAPQ)
+        fragment.strand = fragment.strands = strand
+    else:
+        fragment.to_end = max(fragment.to_end, to_end)
+        fragment.strands = strand if strand == fragment.strand else BOTH_STRANDS
+
+    # Mates share any error of the library, so together they count as the surer one alone.
+    at, peak = evidence.first_likelihood[cell] + (place - first) * len(values), 0.0
+    for haplotype in range(len(values)):
+        if not is_new:
+            values[haplotype] = min(values[haplotype], evidence.likelihoods[at + haplotype])
+        peak = max(peak, values[haplotype])
+    for haplotype in range(len(values)):
+        evidence.likelihoods[at + haplotype] = values[haplotype] / peak
+
+
+@kernel
+def _weigh(
+    batch: Batch,
+    candidates: Candidates,
+    loci: Array,
+    observations: Observations,
+    haplotypes: Haplotypes,
+    models: Array,
+    window: Window,
+    places: Array,
+    evidence: Evidence,
+) -> None:
+    in_lane, likelihoods = np.empty(LANES, np.int64), np.empty((LANES, MOST_HAPLOTYPES + 1))
+    for number in range(len(loci)):
+        locus = loci[number]
+        masks = haplotypes.masks[haplotypes.first[number] : haplotypes.first[number + 1]]
+        known = masks[: len(masks) - (masks[len(masks) - 1] == UNSEEN)]
+        if is_realigned(locus):
+            lay_out(batch.reference, candidates, locus, known, window)
+        for sample in range(len(models)):
+            model, cell = models[sample], number * len(models) + sample
+            index, last = observations.first[cell], observations.first[cell + 1]
+            if is_realigned(locus) and index < last:
+                use_model(model, window)
+            while index < last:
+                lanes = 0
+                while index < last and lanes < LANES:
+                    row, out = observations.rows[index], likelihoods[lanes]
+                    if row.first < row.last:
+                        if is_realigned(locus):
+                            load_read(batch, locus, model, row, window, lanes)
+                        else:
+                            _read_off(batch, candidates.alleles, locus, known, model, row, out)
+                        in_lane[lanes] = index
+                        lanes += 1
+                    index += 1
+                if is_realigned(locus):
+                    align_reads(model, window, lanes, likelihoods)
+                for lane in range(lanes):
+                    row, values = observations.rows[in_lane[lane]], likelihoods[lane, : len(masks)]
+                    _normalise(values, masks, locus, batch.reads[row.read].mapq)
+                    _add(batch.reads[row.read], row, locus, values, cell, places, evidence)

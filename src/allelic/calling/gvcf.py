@@ -1,0 +1,141 @@
+"""A gVCF's reference blocks: how sure it is that nothing lies between the variants."""
+
+import math
+
+import numpy as np
+
+from allelic.calling.inference import Inference, Settings, block_size
+from allelic.calling.mixture import temper
+from allelic.calling.records import PHRED, TOP_GQ, TOP_PL, contig_names
+from allelic.calling.sites import Sites
+from allelic.compiled import Array, Row, helper, kernel, row_type
+from allelic.formats.lines import Lines
+from allelic.formats.text import COLON, COMMA, MISSING, NEWLINE, TAB, constant, put_number, put_text
+from allelic.formats.vcf import definition
+from allelic.reads.batch import Batch
+from allelic.reads.records import BASES, DELETE, N
+from allelic.reads.reference import Reference
+from allelic.reads.scan import Differences, fill_depth
+from allelic.reads.spans import POSITION_MASK
+
+GVCF_DEFINITIONS = (
+    'ALT=<ID=NON_REF,Description="Any allele not listed">',
+    definition("INFO", "END", 1, "Integer", "Last position of a reference block"),
+    definition("FORMAT", "MIN_DP", 1, "Integer", "Lowest depth in a reference block"),
+)
+
+_BAND = np.searchsorted([1, 10, 20, 30], np.arange(TOP_GQ + 1), "right")
+_WRONG_BASE = 1e-3
+_LETTERS, _SLASH = constant(BASES), ord("/")
+_ID, _ALT = constant("\t.\t"), constant("\t<NON_REF>\t.\tPASS\tEND=")
+_FORMAT = constant("\tGT:GQ:DP:MIN_DP:PL")
+_BLOCK = row_type(start="i8", size="i8", reads="i8", depth="i4", quality="i4", ploidy="i4")
+
+
+def reference_blocks(
+    batch: Batch,
+    found: Differences,
+    inference: Inference,
+    sites: Sites,
+    shown: Array,
+    models: Array,
+    settings: Settings,
+    reference: Reference,
+) -> Lines:
+    """Blocks of covered positions outside every record, split where GQ moves to another band."""
+    size = len(batch.reference)
+    ploidy, breaks = np.zeros(size, np.int8), np.zeros(size, np.bool_)
+    steps = np.r_[settings.ploidy.starts, np.iinfo(np.int64).max]
+    for start, end in shown.tolist():
+        for step in range(steps.searchsorted(start, "right") - 1, steps.searchsorted(end)):
+            low, high = batch.positions_of(np.clip(steps[step : step + 2], start, end))
+            ploidy[low:high], breaks[low : low + 1] = settings.ploidy.copies[step, 0], True
+    for position, length in zip(
+        batch.positions_of(sites.rows["key"]), sites.rows["length"], strict=True
+    ):
+        ploidy[position : position + length] = 0
+    grid = block_size(models)
+    for key, start, end in zip(
+        batch.island_keys, batch.island_starts, batch.island_starts[1:], strict=False
+    ):
+        breaks[start + -key % grid : end : grid] = True
+
+    blocks = np.empty(size, _BLOCK)
+    candidates = inference.candidates
+    count = _find_blocks(
+        batch, found, candidates.keys, candidates.weights, models, ploidy, breaks, blocks
+    )
+    blocks, keys = blocks[:count], batch.keys_of(blocks["start"][:count])
+    names, name_spans = contig_names(keys, reference.contigs)
+    room = count * (100 + 8 * settings.ploidy.highest) + np.diff(name_spans).sum()
+    lines = Lines(keys, np.empty(count, np.int64), np.empty(room, np.uint8))
+    return lines._replace(
+        text=lines.text[: _write(blocks, batch.reference, names, name_spans, lines)]
+    )
+
+
+@helper
+def _quality(model: Row, depth: int, against: float, ploidy: int) -> int:
+    """The reference against one copy of another allele, for which every difference is counted."""
+    per_read = -math.log(max(1 - 1 / ploidy, _WRONG_BASE)) if ploidy != 2 else math.log(2)
+    return int(min(max(PHRED * temper(model, depth) * (depth * per_read - against), 0), TOP_GQ))
+
+
+@kernel
+def _find_blocks(
+    batch: Batch,
+    found: Differences,
+    keys: Array,
+    weights: Array,
+    models: Array,
+    ploidy: Array,
+    breaks: Array,
+    blocks: Array,
+) -> int:
+    depth, against = np.empty(len(ploidy), np.int32), np.zeros(len(ploidy), np.float32)
+    fill_depth(batch.reads, found, 0, len(batch.reads), depth)
+    for index in range(len(found.rows)):
+        row = found.rows[index]
+        if keys[index] >= 0:
+            against[keys[index] >> 32] += weights[index]
+        for position in range(row.position, row.position + row.length * (row.kind == DELETE)):
+            against[position] += weights[index]
+    count = 0
+    for position in range(len(ploidy)):
+        if ploidy[position] == 0 or depth[position] == 0 or batch.reference[position] == N:
+            continue
+        quality = _quality(models[0], depth[position], against[position], ploidy[position])
+        block = blocks[max(count - 1, 0)]
+        follows = count > 0 and block.start + block.size == position and not breaks[position]
+        if not (follows and _BAND[block.quality] == _BAND[quality]):
+            block, count = blocks[count], count + 1
+            block.start, block.size, block.reads, block.ploidy = position, 0, 0, ploidy[position]
+            block.depth, block.quality = depth[position], quality
+        block.size += 1
+        block.reads += depth[position]
+        block.depth, block.quality = min(block.depth, depth[position]), min(block.quality, quality)
+    return count
+
+
+@kernel
+def _write(blocks: Array, reference: Array, names: Array, name_spans: Array, lines: Lines) -> int:
+    out, at = lines.text, 0
+    for index in range(len(blocks)):
+        block, position = blocks[index], lines.keys[index] & POSITION_MASK
+        at = put_text(out, at, names[name_spans[index, 0] : name_spans[index, 1]])
+        at = put_text(out, put_number(out, at, TAB, position + 1, 0), _ID)
+        out[at] = _LETTERS[reference[block.start]]
+        at = put_number(out, put_text(out, at + 1, _ALT), 0, position + block.size, 0)
+        at = put_text(out, at, _FORMAT)
+        for copy in range(block.ploidy):
+            at = put_number(out, at, _SLASH if copy else TAB, 0 if block.quality else MISSING, 0)
+        at = put_number(out, at, COLON, block.quality, 0)
+        at = put_number(out, at, COLON, (block.reads + block.size // 2) // block.size, 0)
+        at = put_number(out, at, COLON, block.depth, 0)
+        for copies in range(block.ploidy + 1):
+            # Every read speaks against a genotype without the reference, and ten times as loudly.
+            phred = block.quality * (10 if 1 < copies == block.ploidy else copies)
+            at = put_number(out, at, COMMA if copies else COLON, min(phred, TOP_PL), 0)
+        out[at] = NEWLINE
+        at = lines.ends[index] = at + 1
+    return at

@@ -1,0 +1,201 @@
+"""Each locus's haplotypes: the combinations of its alleles that reads show.
+
+A haplotype is a mask with a bit for each allele. The first is always 0, the reference.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from allelic.calling.candidates import Candidates
+from allelic.calling.observations import Observations
+from allelic.compiled import Array, Row, helper, kernel
+from allelic.reads.records import DELETE, INSERT, mixed
+from allelic.reads.scan import SUBSTITUTE
+
+MOST_HAPLOTYPES = 24
+MOST_INSERTED = 300  # bases, in one haplotype
+UNSEEN = 1 << 62  # the mask of a gVCF's <NON_REF>
+
+_SPARE_HAPLOTYPES = 4  # beyond the ploidy, for each sample
+_MOST_PROPOSALS = 256
+_LEAST_SHARE, _ENOUGH_READS = 0.12, 2.0
+_PARTIAL_READ, _ALONE, _FORCED = 0.6, 0.01, 1e9
+
+
+class Haplotypes(NamedTuple):
+    masks: Array
+    first: Array  # (loci + 1,)
+
+
+class _Votes(NamedTuple):
+    masks: Array
+    weights: Array
+    count: Array
+
+
+def choose_haplotypes(
+    reference: Array,
+    candidates: Candidates,
+    loci: Array,
+    observations: Observations,
+    *,
+    ploidy: int,
+    most: int,
+    forced: Haplotypes | None = None,
+    unseen: bool = False,
+) -> Haplotypes:
+    """Up to ``most`` haplotypes a locus, those ``forced`` first; and with ``unseen``, one more."""
+    chosen = Haplotypes(
+        np.empty(len(loci) * (most + 1), np.int64), np.zeros(len(loci) + 1, np.int64)
+    )
+    forced = forced or Haplotypes(np.empty(0, np.int64), chosen.first.copy())
+    votes = [
+        _Votes(
+            np.empty(_MOST_PROPOSALS, np.int64), np.empty(_MOST_PROPOSALS), np.zeros(1, np.int64)
+        )
+        for _ in range(2)
+    ]
+    limits = ploidy + _SPARE_HAPLOTYPES, most, int(unseen)
+    _choose(reference, candidates, loci, observations, forced, limits, *votes, chosen)
+    return chosen._replace(masks=chosen.masks[: chosen.first[-1]])
+
+
+@helper
+def spell(
+    reference: Array, candidates: Candidates, locus: Row, mask: int, flank: int, out: Array
+) -> int:
+    """Write a haplotype's bases and return their number, or -1 if its alleles exclude each other."""
+    at, size, inserted = locus.start - flank, 0, 0
+    for bit in range(locus.alleles + 1):
+        is_last = bit == locus.alleles
+        if not (is_last or mask >> bit & 1):
+            continue
+        allele = candidates.alleles[locus.first_allele + bit - is_last]
+        until = locus.end + flank if is_last else allele.position + (allele.kind != SUBSTITUTE)
+        inserted += allele.length * (allele.kind == INSERT and not is_last)
+        if until < at or inserted > MOST_INSERTED:
+            return -1
+        for position in range(at, until):
+            out[size] = reference[position]
+            size += 1
+        if is_last:
+            break
+        at = until + allele.length * (allele.kind != INSERT)
+        for index in range(allele.length * (allele.kind != DELETE)):
+            out[size] = (
+                candidates.pool[allele.inserted + index] if allele.kind == INSERT else allele.base
+            )
+            size += 1
+    return size
+
+
+@helper
+def _vote(votes: _Votes, mask: int, weight: float) -> None:
+    index = 0
+    while index < votes.count[0] and votes.masks[index] != mask:
+        index += 1
+    if index < votes.count[0]:
+        votes.weights[index] += weight
+    elif index < len(votes.masks):
+        votes.masks[index], votes.weights[index] = mask, weight
+        votes.count[0] += 1
+
+
+@helper
+def _take_best(votes: _Votes) -> tuple[int, float]:
+    """Remove and return the heaviest mask and its weight, or 0 twice if none is left."""
+    best = 0
+    for index in range(votes.count[0]):
+        if votes.weights[index] > votes.weights[best]:
+            best = index
+    weight = votes.weights[best] if votes.count[0] else 0.0
+    votes.weights[best] = 0.0
+    return votes.masks[best] if weight else 0, weight
+
+
+@helper
+def _spanned(alleles: Array, locus: Row, row: Row) -> int:
+    mask = 0
+    for bit in range(locus.alleles):
+        allele = alleles[locus.first_allele + bit]
+        mask |= int(row.start <= allele.start and allele.end <= row.end) << bit
+    return mask
+
+
+@helper
+def _sample_votes(alleles: Array, locus: Row, rows: Array, balance: Array, votes: _Votes) -> float:
+    """Count one sample's reads by the alleles that they show, and return their total weight."""
+    for bit in range(locus.alleles):
+        balance[bit] = 0
+    for index in range(len(rows)):
+        spanned = _spanned(alleles, locus, rows[index])
+        for bit in range(locus.alleles):
+            balance[bit] += 1 if rows[index].shown >> bit & 1 else -(spanned >> bit & 1)
+    common = 0
+    for bit in range(locus.alleles):
+        common |= int(balance[bit] > 0) << bit
+    votes.count[0], total = 0, 0.0
+    for index in range(len(rows)):
+        row = rows[index]
+        # A read that covers only a part of the locus is taken to agree with most others elsewhere.
+        unknown = (1 << locus.alleles) - 1 & ~_spanned(alleles, locus, row) & ~row.shown
+        weight = _PARTIAL_READ if unknown else 1.0
+        if row.shown or not unknown:
+            total += weight
+            _vote(votes, row.shown, weight)
+            if common & unknown:
+                _vote(votes, row.shown | common & unknown, weight)
+    return total
+
+
+@kernel
+def _choose(
+    reference: Array,
+    candidates: Candidates,
+    loci: Array,
+    observations: Observations,
+    forced: Haplotypes,
+    limits: tuple[int, int, int],
+    of_sample: _Votes,
+    of_all: _Votes,
+    chosen: Haplotypes,
+) -> None:
+    per_sample, most, unseen = limits
+    samples = (len(observations.first) - 1) // max(len(loci), 1)
+    balance, digests = np.empty(64, np.int64), np.empty(most, np.int64)
+    bases = np.empty(4 * MOST_INSERTED + 1024, np.uint8)
+    for number in range(len(loci)):
+        locus = loci[number]
+        of_all.count[0] = 0
+        _vote(of_all, 0, 2 * _FORCED)
+        for index in range(forced.first[number], forced.first[number + 1]):
+            _vote(of_all, forced.masks[index], _FORCED * (forced.masks[index] != 0))
+        for bit in range(min(locus.alleles, per_sample)):
+            if locus.alleles <= per_sample // 2:
+                _vote(of_all, 1 << bit, _ALONE)
+        for cell in range(number * samples, (number + 1) * samples * (locus.alleles > 1)):
+            rows = observations.rows[observations.first[cell] : observations.first[cell + 1]]
+            total = _sample_votes(candidates.alleles, locus, rows, balance, of_sample)
+            for _ in range(per_sample):
+                mask, weight = _take_best(of_sample)
+                if weight <= 0 or weight < min(_ENOUGH_READS, _LEAST_SHARE * total):
+                    break
+                _vote(of_all, mask, weight)
+
+        first, count = chosen.first[number], 0
+        while count < most:
+            mask, weight = _take_best(of_all)
+            if weight <= 0:
+                break
+            digest = size = spell(reference, candidates, locus, mask, 0, bases)
+            for index in range(size):
+                digest = mixed(digest, bases[index])
+            is_new = size >= 0
+            for index in range(count):
+                is_new &= digests[index] != digest or weight >= _FORCED
+            if is_new:
+                chosen.masks[first + count], digests[count] = mask, digest
+                count += 1
+        chosen.masks[first + count] = UNSEEN
+        chosen.first[number + 1] = first + count + unseen

@@ -1,0 +1,78 @@
+"""Loci: groups of alleles that lie too close to be genotyped apart.
+
+Where a group starts and ends depends only on the alleles nearby, so every shard draws the same.
+"""
+
+import numpy as np
+
+from allelic.compiled import Array, row_type
+from allelic.reads.batch import Batch
+from allelic.reads.scan import SUBSTITUTE
+from allelic.reads.spans import contains
+
+WIDEST_LOCUS = 96  # from its first allele's position to its last's
+MOST_ALLELES = 60  # each is a bit of a haplotype's mask
+MARGIN = 2560  # the farthest that a read can lie from a locus and still bear on it
+
+_SNV_REACH, _INDEL_REACH = 1, 8  # neighbours within a codon, or an indel's flank, are joined
+_FIXED_CUTS = 1024
+_LONG_CHAIN = 256
+
+LOCUS = row_type(
+    key="i8",  # of its first allele's position
+    block="i8",
+    start="i4",
+    end="i4",
+    first_allele="i4",
+    alleles="i4",
+    has_indel="?",
+)
+
+
+def find_loci(batch: Batch, alleles: Array, spans: Array, block_size: int) -> Array:
+    """The loci that start in the spans."""
+    if len(alleles) == 0:
+        return np.empty(0, LOCUS)
+    position, is_indel = alleles["position"].astype(np.int64), alleles["kind"] != SUBSTITUTE
+    reach = np.where(is_indel, _INDEL_REACH, _SNV_REACH)
+    reached = np.maximum.accumulate(alleles["end"] + reach)
+    needed = np.minimum.accumulate((alleles["start"] - reach)[::-1])[::-1]
+    starts_locus = np.r_[True, needed[1:] >= reached[:-1]]
+    keys = batch.keys_of(position)
+    first, last = _ranges(starts_locus)
+    large = (position[last - 1] - position[first] > WIDEST_LOCUS) | (last - first > MOST_ALLELES)
+    for start, end in zip(first[large].tolist(), last[large].tolist(), strict=True):
+        starts_locus[start:end] = _cuts(keys[start:end], alleles[start:end])
+
+    first, last = _ranges(starts_locus)
+    loci = np.empty(len(first), LOCUS)
+    loci["key"], loci["block"] = keys[first], keys[first] // block_size
+    loci["start"] = np.minimum.reduceat(alleles["start"], first)
+    loci["end"] = np.maximum.reduceat(alleles["end"], first)
+    loci["first_allele"], loci["alleles"] = first, np.minimum(last - first, MOST_ALLELES)
+    loci["has_indel"] = np.logical_or.reduceat(is_indel, first)
+    return loci.compress(contains(spans, loci["key"]))
+
+
+def _ranges(starts: Array) -> tuple[Array, Array]:
+    first = np.flatnonzero(starts)
+    return first, np.r_[first[1:], len(starts)]
+
+
+def _cuts(keys: Array, alleles: Array) -> Array:
+    """Split a chain that is too large, always at its widest gap, and never within a position."""
+    moved = np.diff(keys, prepend=-1) > 0
+    gaps = alleles["start"] - np.maximum.accumulate(np.r_[0, alleles["end"][:-1]])
+    gaps = np.where(moved, gaps, np.iinfo(np.int32).min)
+    cuts = np.arange(len(keys)) == 0
+    if keys[-1] - keys[0] > _LONG_CHAIN:  # a shard may see only a part of it
+        cuts |= np.diff((keys + _FIXED_CUTS // 2) // _FIXED_CUTS, prepend=-1) > 0
+    pending = list(zip(*_ranges(cuts), strict=True))
+    while pending:
+        start, end = pending.pop()
+        width = keys[end - 1] - keys[start]
+        if width > WIDEST_LOCUS or (width and end - start > MOST_ALLELES):
+            cut = start + 1 + gaps[start + 1 : end].argmax()
+            cuts[cut] = True
+            pending += [(start, cut), (cut, end)]
+    return cuts

@@ -1,0 +1,193 @@
+"""Observations: the part of each read that lies over each locus."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from allelic.calling.alleles import LONGEST_REPEAT
+from allelic.calling.candidates import Candidates
+from allelic.compiled import Array, Row, helper, kernel, row_type
+from allelic.reads.batch import Batch
+from allelic.reads.records import (
+    MATE_UNMAPPED,
+    PAIRED,
+    PROPER_PAIR,
+    SKIP,
+    SUPPLEMENTARY,
+    is_aligned,
+    mixed,
+    name_hash,
+    on_read,
+    on_reference,
+    operation,
+)
+from allelic.reads.scan import SUBSTITUTE, Differences
+
+FLANK = 10  # bases on each side of a locus that hold a realigned read in place
+_LOOK_BACK = LONGEST_REPEAT + 2 * FLANK  # no later locus reaches farther back than this
+_ODD_CLIP = 8
+_SURE_QUALITY = 20
+
+OBSERVATION = row_type(
+    shown="i8",  # a bit for each of the locus's alleles that the alignment shows
+    read="i4",
+    fragment="i4",  # shared by mates, within one block
+    start="i4",  # the aligned part of the reference, within the locus and its flanks
+    end="i4",
+    first="i4",  # the bases of the read that are aligned there
+    last="i4",
+    mismatches="f4",  # confident differences elsewhere in the read, per 100 bases
+    odd="?",  # clipped, split, or without a proper mate
+)
+
+
+class Observations(NamedTuple):
+    rows: Array  # OBSERVATION rows, by locus and then by sample
+    first: Array  # (loci × samples + 1,)
+    fragments: int  # fragment numbers are below this
+
+
+def observe(batch: Batch, found: Differences, candidates: Candidates, loci: Array) -> Observations:
+    samples = len(batch.first_read) - 1
+    # A read starts its search at the first locus that ends after it starts.
+    ends = np.maximum.accumulate(loci["end"])
+    starts = np.minimum.accumulate(loci["start"][::-1])[::-1].copy()
+    first = np.zeros(len(loci) * samples + 1, np.int64)
+    overlapped = np.empty((len(batch.reads), 2), np.int32)
+    _count(batch.reads, starts, ends, overlapped, first[1:].reshape(len(loci), samples))
+    first = first.cumsum()
+    rows = np.empty(first[-1], OBSERVATION)
+    names = np.zeros(1 << int(len(rows) * 3 // 2).bit_length(), np.int64)
+    _observe(batch, found, candidates, loci, overlapped, first[:-1].copy(), names, rows)
+    return Observations(rows, first, len(names))
+
+
+@helper
+def is_realigned(locus: Row) -> bool:
+    """A single position with only substitutions is read straight off the alignments."""
+    return bool(locus.end - locus.start > 1)
+
+
+@kernel
+def _count(reads: Array, starts: Array, ends: Array, overlapped: Array, counts: Array) -> None:
+    """Find each read's range of the loci, and count the reads of each locus and sample."""
+    first = 0
+    for index in range(len(reads)):
+        read = reads[index]
+        while first > 0 and ends[first - 1] > read.start:
+            first -= 1
+        while first < len(ends) and ends[first] <= read.start:
+            first += 1
+        last = first
+        while last < len(ends) and starts[last] < read.end:
+            counts[last, read.sample] += 1
+            last += 1
+        overlapped[index, 0], overlapped[index, 1] = first, last
+
+
+@helper
+def _seek(
+    data: Array, read: Row, cursor: tuple[int, int, int], target: int
+) -> tuple[int, int, int]:
+    """Move a cursor (operation, position, offset) on to the operation that holds ``target``."""
+    step, position, offset = cursor
+    while step < read.operations:
+        kind, length = operation(data, read, step)
+        if position + length * on_reference(kind) > target:
+            break
+        position += length * on_reference(kind)
+        offset += length * on_read(kind)
+        step += 1
+    return step, position, offset
+
+
+@helper
+def _cut(data: Array, read: Row, cursor: tuple[int, int, int], locus: Row, row: Row) -> None:
+    """Find the read's bases over a locus. Of a spliced read, those of one exon."""
+    flank = FLANK if is_realigned(locus) else 0
+    low, high = locus.start - flank, locus.end + flank
+    step, position, offset = cursor
+    row.start = row.end = row.first = row.last = 0
+    while step < read.operations and position < high:
+        kind, length = operation(data, read, step)
+        if kind == SKIP and length:
+            if row.end > locus.start:
+                break
+            row.end = 0
+        elif is_aligned(kind) and position + length > low:
+            if row.end == 0:
+                row.start = max(position, low)
+                row.first = offset + row.start - position
+            row.end = min(position + length, high)
+            row.last = offset + row.end - position
+        position += length * on_reference(kind)
+        offset += length * on_read(kind)
+        step += 1
+    if row.end <= locus.start or row.start >= locus.end:
+        row.last = row.first
+
+
+@helper
+def _fragment(names: Array, name: int) -> int:
+    """The slot of a name in an open-addressed table, which it takes if it is new."""
+    slot = name >> 8 & len(names) - 1
+    while names[slot] and names[slot] != name:
+        slot = slot + 1 & len(names) - 1
+    names[slot] = name
+    return slot
+
+
+@helper
+def _is_confident(difference: Row) -> bool:
+    is_gap = (difference.kind != SUBSTITUTE) & (difference.kind != SKIP)
+    return bool(is_gap | (difference.quality >= _SURE_QUALITY))
+
+
+@kernel
+def _observe(
+    batch: Batch,
+    found: Differences,
+    candidates: Candidates,
+    loci: Array,
+    overlapped: Array,
+    next_row: Array,
+    names: Array,
+    rows: Array,
+) -> None:
+    samples = len(batch.first_read) - 1
+    for index in range(len(batch.reads)):
+        if overlapped[index, 0] == overlapped[index, 1]:
+            continue
+        read = batch.reads[index]
+        nearest, last = found.first[index], found.first[index + 1]
+        confident = 0
+        for at in range(nearest, last):
+            confident += _is_confident(found.rows[at])
+        unpaired = read.flag & (PAIRED | PROPER_PAIR) == PAIRED
+        odd = unpaired or read.flag & (MATE_UNMAPPED | SUPPLEMENTARY) != 0
+        odd = odd or found.clipped[index] >= max(_ODD_CLIP, read.length // 20)
+        name = mixed(name_hash(batch.data, read), read.sample if read.flag & PAIRED else -1 - index)
+        cursor, block, fragment = (0, read.start, 0), -1, 0
+        for number in range(overlapped[index, 0], overlapped[index, 1]):
+            locus, cell = loci[number], number * samples + read.sample
+            row = rows[next_row[cell]]
+            next_row[cell] += 1
+            if locus.block != block:
+                block, fragment = locus.block, _fragment(names, mixed(name, locus.block) | 1)
+            cursor = _seek(batch.data, read, cursor, locus.start - _LOOK_BACK)
+            _cut(batch.data, read, cursor, locus, row)
+
+            shown = here = 0
+            while nearest < last and found.rows[nearest].position < locus.start - _LOOK_BACK:
+                nearest += 1
+            for at in range(nearest, last):
+                difference = found.rows[at]
+                if difference.position > locus.end:
+                    break
+                if locus.start <= difference.position < locus.end:
+                    here += _is_confident(difference)
+                    for bit in range(locus.alleles):
+                        allele = candidates.alleles[locus.first_allele + bit]
+                        shown |= int(allele.key == candidates.keys[at]) << bit
+            row.shown, row.read, row.fragment, row.odd = shown, index, fragment, odd
+            row.mismatches = (confident - here) * 100 / max(read.length - found.clipped[index], 100)

@@ -1,0 +1,204 @@
+"""Genotyping a panel's sites: its alleles join the candidates, whatever the reads say."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from allelic.calling.alleles import ALLELE, LONGEST_INDEL, describe, normalise
+from allelic.calling.candidates import Candidates
+from allelic.calling.haplotypes import Haplotypes
+from allelic.calling.inference import Inference
+from allelic.calling.ploidy import Ploidy
+from allelic.calling.records import record_without_reads
+from allelic.calling.sites import SITE, Sites
+from allelic.compiled import Array, kernel, row_type
+from allelic.errors import AllelicError
+from allelic.formats.lines import Lines
+from allelic.formats.panel import Panel
+from allelic.formats.text import COMMA, TAB
+from allelic.reads.batch import GRAIN, PADDING, Batch
+from allelic.reads.records import DELETE, INSERT, N
+from allelic.reads.reference import CODES, Reference
+from allelic.reads.scan import SUBSTITUTE
+from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK, contains
+
+_NEVER = -1  # the mask of an allele that cannot be genotyped, such as <DEL>
+_CODE_OF = np.frombuffer(CODES, np.uint8)
+
+# A panel's allele is one or more simple ones: an MNP is several substitutions.
+_PART = row_type(site="i8", allele="i8", position="i8", kind="i8", length="i8", base="i8")
+
+
+@dataclass(frozen=True)
+class PlacedPanel:
+    panel: Panel
+    counts: Array  # (sites,) alleles, the reference included
+    lengths: Array  # (sites,) of REF
+    parts: Array  # _PART rows, by site
+    alleles: Array  # the ALLELE row of each part
+    pool: Array
+
+    def added_to(self, candidates: Candidates) -> Candidates:
+        added = self.alleles.copy()
+        added["inserted"] += len(candidates.pool)
+        both = np.concatenate([added, candidates.alleles], dtype=ALLELE)
+        alleles = both.take(np.unique(both["key"], return_index=True)[1])
+        return candidates._replace(alleles=alleles, pool=np.r_[candidates.pool, self.pool])
+
+    def _resolve(self, candidates: Candidates, loci: Array) -> tuple[Array, Array, Array]:
+        """Each site's locus or -1, where its alleles start among the masks, and the masks."""
+        index = candidates.alleles["key"].searchsorted(self.alleles["key"])
+        firsts, sizes = np.r_[loci["first_allele"], 0], np.r_[loci["alleles"], 0]
+        locus = firsts[:-1].searchsorted(index, "right") - 1
+        bit = index - firsts[locus]
+        locus[bit >= sizes[locus]] = -1
+        of_site = np.full(len(self.counts), -1)
+        np.maximum.at(of_site, self.parts["site"], locus)
+        here = (locus >= 0) & (locus == of_site[self.parts["site"]])
+        first = self.counts.cumsum() - self.counts
+        masks = np.zeros(self.counts.sum(), np.int64)
+        np.bitwise_or.at(
+            masks, (first[self.parts["site"]] + self.parts["allele"])[here], 1 << bit[here]
+        )
+        masks[masks == 0] = _NEVER
+        masks[first] = 0
+        return of_site, first, masks
+
+    def haplotypes(self, candidates: Candidates, loci: Array) -> Haplotypes:
+        of_site, _, masks = self._resolve(candidates, loci)
+        locus = of_site.repeat(self.counts)[masks > 0]
+        order = locus.argsort(kind="stable")
+        return Haplotypes(
+            masks[masks > 0][order], locus[order].searchsorted(np.arange(len(loci) + 1))
+        )
+
+    def sites(self, inference: Inference) -> Sites:
+        """The sites that have a locus. A haplotype with none of a site's alleles counts as REF."""
+        of_site, first, masks = self._resolve(inference.candidates, inference.loci)
+        keys, ends, text = self.panel.sites
+        rows = np.zeros(len(keys), SITE)
+        rows["key"], rows["locus"], rows["length"] = keys, of_site, self.lengths
+        rows["first_allele"], rows["alleles"] = first, self.counts
+        rows["letters"] = np.diff(ends, prepend=0)
+        rows["first_letter"] = ends - rows["letters"]
+        rows["bits"] = np.bitwise_or.reduceat(masks.clip(0), first) if len(keys) else 0
+        return Sites(rows.compress(of_site >= 0), masks, np.array(text))
+
+    def unread(self, sites: Sites, shown: Array, reference: Reference, ploidy: Ploidy) -> Lines:
+        """Records for the other sites: those far from any read, or with no allele of ACGT."""
+        keys, ends, _ = self.panel.sites
+        written = np.isin(ends, sites.rows["first_letter"] + sites.rows["letters"])
+        missing = np.flatnonzero(~written & contains(shown, keys))
+        lines = [
+            record_without_reads(
+                reference.contigs[key >> CONTIG_SHIFT],
+                key & POSITION_MASK,
+                self.panel.columns(site),
+                int(self.counts[site]),
+                tuple(copies),
+            )
+            for site, key, copies in zip(
+                missing, keys[missing].tolist(), ploidy.at(keys[missing]).tolist(), strict=True
+            )
+        ]
+        return Lines.of(keys[missing], lines)
+
+
+def place_panel(panel: Panel, batch: Batch, reference: Reference) -> PlacedPanel:
+    keys, ends, text = panel.sites
+    positions = batch.positions_of(keys)
+    island = (batch.island_starts.searchsorted(positions, "right") - 1).clip(
+        max=len(batch.island_keys) - 1
+    )
+    inside = np.minimum(
+        positions - batch.island_starts[island], batch.island_starts[island + 1] - positions
+    )
+    near_reads = inside >= PADDING - GRAIN
+
+    # Most sites end in "\tA\tG", and are taken all at once.
+    tail = text[ends[:, None] - np.arange(4, 0, -1)]
+    plain = (
+        (tail[:, 0] == TAB)
+        & (tail[:, 2] == TAB)
+        & (_CODE_OF[tail[:, 3]] != N)
+        & (tail[:, 1] != tail[:, 3])
+    )
+    simple = np.flatnonzero(plain & near_reads)
+    parts = np.zeros(len(simple), _PART)
+    parts["site"], parts["position"], parts["base"] = (
+        simple,
+        positions[simple],
+        _CODE_OF[tail[simple, 3]],
+    )
+    parts["allele"], parts["kind"], parts["length"] = 1, SUBSTITUTE, 1
+    wrong = simple[_differ(_CODE_OF[tail[simple, 1]], batch.reference[positions[simple]])].tolist()
+
+    counts, lengths, pool, others = (
+        np.full(len(keys), 2),
+        np.ones(len(keys), np.int64),
+        bytearray(),
+        [],
+    )
+    for site in np.flatnonzero(~plain).tolist():
+        _, ref, alts = panel.columns(site).split(b"\t")
+        counts[site], lengths[site] = 1 if alts == b"." else 2 + alts.count(COMMA), len(ref)
+        if near_reads[site] and len(ref) <= 2 * LONGEST_INDEL:
+            codes, position = ref.translate(CODES), int(positions[site])
+            if _differ(
+                np.frombuffer(codes, np.uint8), batch.reference[position:][: len(ref)]
+            ).any():
+                wrong.append(site)
+            for number, alt in enumerate(alts.split(b","), 1):
+                others += [
+                    (site, number, *part)
+                    for part in _split(position, codes, alt.translate(CODES), pool)
+                ]
+    if wrong:
+        key = keys[min(wrong)]
+        raise AllelicError(
+            f"REF at {reference.contigs[key >> CONTIG_SHIFT]}:{(key & POSITION_MASK) + 1} in "
+            f"{panel.name} differs from {reference.name}: they are probably different builds"
+        )
+    parts = np.concatenate([parts, np.array(others, _PART)])
+    alleles, bases = np.zeros(len(parts), ALLELE), np.frombuffer(pool, np.uint8)
+    for name in ("position", "kind", "length"):
+        alleles[name] = parts[name]
+    alleles["base"], alleles["inserted"] = (
+        parts["base"] * (parts["kind"] == SUBSTITUTE),
+        parts["base"],
+    )
+    usable = np.empty(len(parts), np.bool_)
+    _describe_all(alleles, batch.reference, bases, usable)
+    return PlacedPanel(panel, counts, lengths, parts[usable], alleles[usable], bases)
+
+
+def _differ(claimed: Array, actual: Array) -> Array:
+    differ: Array = (claimed != actual) & (claimed != N) & (actual != N)
+    return differ
+
+
+def _split(
+    position: int, ref: bytes, alt: bytes, pool: bytearray
+) -> Iterator[tuple[int, int, int, int]]:
+    """An allele's parts: position, kind, length, and the base or a place in the pool."""
+    if N in alt or abs(len(alt) - len(ref)) > LONGEST_INDEL:
+        return
+    while ref and alt and ref[-1] == alt[-1]:
+        ref, alt = ref[:-1], alt[:-1]
+    paired = min(len(ref), len(alt))
+    yield from (
+        (position + at, SUBSTITUTE, 1, alt[at]) for at in range(paired) if ref[at] != alt[at]
+    )
+    if len(ref) > paired:
+        yield position + paired - 1, DELETE, len(ref) - paired, 0
+    if len(alt) > paired:
+        yield position + paired - 1, INSERT, len(alt) - paired, len(pool)
+        pool += alt[paired:]
+
+
+@kernel
+def _describe_all(alleles: Array, reference: Array, pool: Array, usable: Array) -> None:
+    for index in range(len(alleles)):
+        usable[index] = normalise(alleles[index], reference, pool)
+        describe(alleles[index], reference, pool)

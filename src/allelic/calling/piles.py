@@ -1,0 +1,25 @@
+"""Piles of reads that are nearly all one base, as two-colour sequencers make when a cluster dies."""
+
+import numpy as np
+
+from allelic.calling.inference import Inference
+from allelic.compiled import Array
+from allelic.reads.batch import Batch
+
+_PILE, _READS_TO_CHECK, _ONE_BASE = 1000, 25, 0.8
+
+
+def low_complexity_loci(batch: Batch, inference: Inference) -> Array:
+    """Whether each locus lies under such a pile."""
+    first, samples = inference.observations.first, len(batch.first_read) - 1
+    flagged = np.zeros(len(inference.loci), np.bool_)
+    for cell in np.flatnonzero(np.diff(first) >= _PILE):
+        rows = np.linspace(first[cell], first[cell + 1] - 1, _READS_TO_CHECK).astype(int)
+        reads = batch.reads[inference.observations.rows["read"][rows]]
+        plain = sum(_is_one_base(batch.data[r["bases"] :][: r["length"] // 2 + 1]) for r in reads)
+        flagged[cell // samples] |= plain > _READS_TO_CHECK // 2
+    return flagged
+
+
+def _is_one_base(packed: Array) -> bool:
+    return bool(np.bincount(np.r_[packed >> 4, packed & 15]).max() > _ONE_BASE * 2 * len(packed))

@@ -1,0 +1,111 @@
+"""Calling one shard: a pure function of the files, the models and the shard."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from allelic.calling.candidates import find_candidates
+from allelic.calling.gvcf import reference_blocks
+from allelic.calling.inference import Settings, block_size, infer, prepare
+from allelic.calling.loci import MARGIN, WIDEST_LOCUS
+from allelic.calling.panel import place_panel
+from allelic.calling.piles import low_complexity_loci
+from allelic.calling.records import write_records
+from allelic.calling.sites import find_sites
+from allelic.calling.statistics import Statistics, summarise
+from allelic.compiled import Array
+from allelic.formats.panel import Panel
+from allelic.formats.vcf import bgzip
+from allelic.reads.alignments import Alignments
+from allelic.reads.batch import load_batch
+from allelic.reads.plan import plan_shards
+from allelic.reads.spans import EVERYWHERE, clipped, contains, intersection, rounded_out
+
+_LOCUS_REACH = 512  # no locus bears on a position farther than this from its start
+
+
+@dataclass(frozen=True)
+class Job:
+    alignments: Alignments
+    models: Array
+    settings: Settings
+    snvs_only: bool = False
+    compressed: bool = False
+
+
+class Shard(NamedTuple):
+    blocks: Array  # the spans to genotype, in whole blocks
+    counted: Array  # the spans whose reads this shard counts
+    shown: Array  # the spans whose records it writes
+    panel: Panel | None
+
+
+class Output(NamedTuple):
+    text: bytes
+    statistics: Statistics
+
+
+def make_shards(job: Job, regions: Array | None, panel: Panel | None) -> list[Shard]:
+    block, wanted = block_size(job.models), EVERYWHERE if regions is None else regions
+    if panel is not None:
+        wanted = intersection(wanted, rounded_out(panel.spans(), block))
+    by_position = panel is not None or job.settings.gvcf
+    # A locus belongs to the block in which it starts, which may be the one before a region's.
+    covered = rounded_out(
+        (wanted - np.array([0 if by_position else WIDEST_LOCUS, 0])).clip(0), block
+    )
+    shards = []
+    for part in plan_shards(job.alignments, covered, block):
+        start, end = int(part[0, 0]), int(part[-1, 1])
+        if by_position:  # these records belong to positions, so they need the loci next door too
+            blocks = rounded_out((part + np.array([-_LOCUS_REACH, _LOCUS_REACH])).clip(0), block)
+            shown = clipped(wanted, start, end)
+        else:
+            blocks, shown = part, clipped(wanted, start, end + WIDEST_LOCUS)
+        nearby = (
+            None if panel is None else panel.between(blocks[0, 0] - MARGIN, blocks[-1, 1] + MARGIN)
+        )
+        shards.append(Shard(blocks, part, shown, nearby))
+    return shards
+
+
+def call_shard(job: Job, shard: Shard) -> Output:
+    alignments, models, settings = job.alignments, job.models, job.settings
+    batch = load_batch(alignments, shard.blocks, margin=MARGIN, counted=shard.counted)
+    found = prepare(batch, settings)
+    candidates = find_candidates(batch, found, models, settings.ploidy.highest)
+    placed = None
+    if shard.panel is not None:
+        placed = place_panel(shard.panel, batch, alignments.reference)
+        candidates = placed.added_to(candidates)
+    inference = infer(
+        batch,
+        found,
+        candidates,
+        shard.blocks,
+        models,
+        settings,
+        forced=placed and placed.haplotypes,
+    )
+    sites = (
+        placed.sites(inference) if placed else find_sites(batch, inference, snvs_only=job.snvs_only)
+    )
+    sites.rows["low_complexity"] = low_complexity_loci(batch, inference)[sites.rows["locus"]]
+
+    lines, digests = write_records(inference, sites, alignments.reference.contigs, len(models))
+    shown = np.flatnonzero(contains(shard.shown, lines.keys))
+    statistics = summarise(inference, sites, digests, shown, len(models))
+    lines = lines.take(shown)
+    if placed:
+        lines = lines.merged_with(
+            placed.unread(sites, shard.shown, alignments.reference, settings.ploidy)
+        )
+        statistics = statistics._replace(records=len(lines.keys))
+    elif settings.gvcf:
+        blocks = reference_blocks(
+            batch, found, inference, sites, shard.shown, job.models, settings, alignments.reference
+        )
+        lines = lines.merged_with(blocks)
+    text = lines.text.tobytes()
+    return Output(bgzip(text) if job.compressed else text, statistics._replace(fates=batch.fates))

@@ -1,0 +1,73 @@
+"""Call SNVs and indels in one sample or a cohort.
+
+Error rates and priors are fitted to each sample, so there are no presets, and the
+PASS records need no filtering.
+"""
+
+import argparse
+import sys
+from contextlib import nullcontext
+from dataclasses import fields
+
+from allelic.cli.reading import add_read_arguments, progress_display, read_names
+
+EXAMPLE = """\
+  allelic call reads.bam -f ref.fa -o calls.vcf.gz
+  allelic call -b cohort.txt -f ref.fa -r chr20 -o cohort.bcf"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_read_arguments(parser)
+
+    add = parser.add_argument_group("output").add_argument
+    add(
+        "-o", "--output", default="-", metavar="FILE", help=".vcf, .vcf.gz or .bcf; default: stdout"
+    )
+    add("--sites", metavar="VCF", help="write exactly these sites, with these alleles")
+    add("--gvcf", action="store_true", help="add reference blocks")
+    add("--snvs-only", action="store_true", help="leave out indels")
+    add("--report", metavar="HTML", help="write a report on the fit and the calls")
+    add("--plots", metavar="DIR", help="write the report's figures as SVG files")
+    add(
+        "--explain",
+        metavar="SITE",
+        help="in place of calling, say why chr1:1000 is or is not called",
+    )
+
+    add = parser.add_argument_group("model").add_argument
+    add("--ploidy", metavar="N|BUILD|FILE", help="1 to 16 (default 2), GRCh37, GRCh38 or a table")
+    add("--sex", metavar="M|F|FILE", help="for a --ploidy that depends on it; a table or PED file")
+    add("--groups", metavar="FILE", help="each sample's population, for its prior")
+    add(
+        "--no-population-prior",
+        dest="population_prior",
+        action="store_false",
+        help="genotype each sample on its own reads alone",
+    )
+    add("--save-model", metavar="JSON", help="write the fitted model")
+    add("--model", metavar="JSON", help="apply a saved model in place of fitting one")
+
+    add = parser.add_argument_group("cluster").add_argument
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
+
+
+def run(args: argparse.Namespace) -> None:
+    from allelic.formats.output import check_outputs
+    from allelic.jobs.call import Options, call
+    from allelic.jobs.workers import dask_client
+    from allelic.report.summary import describe_run
+
+    given = {field.name: getattr(args, field.name, None) for field in fields(Options)}
+    options = {name: value for name, value in given.items() if value is not None}
+    check_outputs([args.output, args.save_model, args.report], [args.bam_list])
+    with progress_display("Calling") as progress:
+        if args.explain:
+            from allelic.jobs.explain import explain
+
+            print(explain(read_names(args), args.explain, **options))
+            return
+        with dask_client(args.scheduler) if args.scheduler else nullcontext() as client:
+            options |= {"executor": client, "progress": progress}
+            summary = call(read_names(args), output=args.output, **options)
+    sys.stdout.flush()
+    print(describe_run(summary.models, summary.statistics), file=sys.stderr)

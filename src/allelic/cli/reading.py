@@ -1,0 +1,51 @@
+"""The options and the progress display that ``call`` and ``count`` share."""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+def add_read_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+    """Add the inputs, and return their group. Option names are those of bcftools."""
+    group = parser.add_argument_group("input")
+    add = group.add_argument
+    add("reads", nargs="*", metavar="READS", help="sorted BAM, CRAM or SAM files; - for a pipe")
+    add("-b", "--bam-list", metavar="FILE", help="more of them, one path a line")
+    add("-f", "--fasta-ref", dest="reference", metavar="FASTA", required=True, help="the reference")
+    add("-r", "--regions", action="append", metavar="REGIONS", help="as chr1:1000-2000,chr2")
+    add("-R", "--regions-file", metavar="BED", help="regions from a file")
+    add("-q", "--min-MQ", dest="min_mapq", type=int, metavar="N", help="drop reads of lower MAPQ")
+    add("-Q", "--min-BQ", dest="min_base_quality", type=int, metavar="N", help="skip poorer bases")
+    add("--threads", type=int, metavar="N", help="default: the cores that this process may use")
+    return group
+
+
+def read_names(args: argparse.Namespace) -> list[str]:
+    from allelic.jobs.reading import read_file_list
+
+    return [*args.reads, *(read_file_list(args.bam_list) if args.bam_list else [])]
+
+
+@contextmanager
+def progress_display(label: str) -> Iterator[Callable[[int, int], object] | None]:
+    """Yield a callback that moves a bar, if standard error is a terminal. Says when it compiles."""
+    from allelic.compiled import on_first_compile
+
+    on_first_compile(_say_compiling)
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _say_compiling() -> None:
+    print(
+        "allelic: compiling for this machine, which takes up to a minute; later runs skip this",
+        file=sys.stderr,
+    )

@@ -1,0 +1,37 @@
+"""What ``call`` and ``count`` share: the naming of their input files."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from allelic.errors import AllelicError
+from allelic.formats.output import StrPath
+
+Progress = Callable[[int, int], object]  # called with the shards done and their total
+
+
+def file_names(reads: StrPath | Iterable[StrPath]) -> list[str]:
+    return [
+        os.fspath(path) for path in ([reads] if isinstance(reads, str | os.PathLike) else reads)
+    ]
+
+
+def read_file_list(path: StrPath) -> list[str]:
+    """One path a line. Relative ones count from the working folder or, failing that, the list's."""
+    lines = Path(path).read_text("utf-8-sig", "surrogateescape").splitlines()
+    names = [
+        line.strip().strip("\"'") for line in lines if line.strip() and line.lstrip()[0] != "#"
+    ]
+    if not names or any("\0" in name for name in names):
+        raise AllelicError(f"{path} is not a list of files, one a line")
+    beside = (Path(path).parent / name for name in names)
+    return [
+        str(other) if other.exists() and not Path(name).exists() else name
+        for name, other in zip(names, beside, strict=True)
+    ]
+
+
+def with_indexes(names: Iterable[StrPath]) -> list[StrPath]:
+    """The inputs and their indexes, none of which an output may replace."""
+    suffixes = "", ".bai", ".csi", ".crai", ".fai", ".gzi"
+    return [f"{name}{suffix}" for name in names if name != "-" for suffix in suffixes]

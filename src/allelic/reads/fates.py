@@ -1,0 +1,30 @@
+"""The account of a run's reads: how many were used, and why the others were dropped."""
+
+from allelic.compiled import Array
+from allelic.errors import AllelicError
+from allelic.reads.records import Fate
+
+_DROPPED_FOR = {
+    Fate.UNMAPPED: "unmapped",
+    Fate.SECONDARY: "secondary",
+    Fate.FAILED_QC: "failed QC",
+    Fate.DUPLICATE: "duplicate",
+    Fate.LOW_MAPQ: "MAPQ below -q",
+    Fate.NO_ALIGNED_BASES: "no aligned bases",
+    Fate.OFF_THE_CONTIG: "past the contig's end",
+    Fate.NO_READ_GROUP: "no known read group",
+}
+
+
+def dropped_reads(fates: Array) -> dict[str, int]:
+    return {reason: int(fates[fate]) for fate, reason in _DROPPED_FOR.items() if fates[fate]}
+
+
+def describe_reads(fates: Array) -> str:
+    dropped = ", ".join(f"{count:,} {reason}" for reason, count in dropped_reads(fates).items())
+    return f"{fates[Fate.USED]:,} used; dropped: {dropped or 'none'}"
+
+
+def check_some_read_was_used(fates: Array) -> None:
+    if fates.any() and not fates[Fate.USED]:
+        raise AllelicError(f"every read was filtered out ({describe_reads(fates)})")

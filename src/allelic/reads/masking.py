@@ -1,0 +1,13 @@
+"""Turning bases of low quality into N, which no later step takes as evidence."""
+
+from allelic.compiled import Array, kernel
+from allelic.reads.records import N, quality_at
+
+
+@kernel
+def mask_poor_bases(data: Array, reads: Array, least_quality: int) -> None:
+    for index in range(len(reads)):
+        read = reads[index]
+        for offset in range(read.length):
+            if quality_at(data, read, offset) < least_quality:
+                data[read.bases + (offset >> 1)] |= N << 4 - 4 * (offset & 1)
