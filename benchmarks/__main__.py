@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 from importlib import import_module
 from pathlib import Path
 
-from benchmarks.harness import Bench, Figure, JobError, Row
+from benchmarks.harness import Bench, Figure, JobError, Python, Row
 
 MODULES = ("call", "count", "cohort", "accuracy", "genotype", "freq", "site_freq")
 TIMING_HEADER = (
@@ -17,6 +17,14 @@ TIMING_HEADER = (
     *("Peer or floor", "Its CPU s", "Its wall s", "Its MB", "CPU ratio", "Wall ratio"),
 )
 FIGURE_HEADER = ("Feature", "Input", "Measure", "allelic", "Peer", "Target")
+# So that no timed job is the one that first turns a module into bytecode.
+IMPORT_EVERYTHING = """
+import importlib, pkgutil, allelic, numba, pysam.bcftools, scipy.optimize, scipy.stats
+numba.njit(lambda: 0)()
+for module in pkgutil.walk_packages(allelic.__path__, "allelic."):
+    if not module.name.endswith("__main__"):
+        importlib.import_module(module.name)
+"""
 
 
 def parse() -> argparse.Namespace:
@@ -61,6 +69,7 @@ def print_header(names: Sequence[str]) -> None:
 def run(bench: Bench, modules: Iterable[str]) -> int:
     """Print timings as they come, then the other figures. Returns how many modules failed."""
     print(f"{platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    bench.measure(Python(IMPORT_EVERYTHING))
     print_header(TIMING_HEADER)
     figures, failures = [], 0
     for name in modules:

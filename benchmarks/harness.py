@@ -137,12 +137,20 @@ class Bench:
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.PIPE,
                 text=True,
-                env={**os.environ, "PYTHONPATH": str(ROOT), **env},
+                env={**os.environ, **self._environment(), **env},
             )
             if finished.returncode:
                 raise JobError(f"{job[0]}\n{finished.stderr[-2000:]}")
             costs.append(Cost(*json.loads(result.read_text())))
         return min(costs, key=lambda cost: cost.wall)
+
+    def _environment(self) -> dict[str, str]:
+        """Jobs load cached bytecode, as after an ordinary install, whatever the shell says."""
+        return {
+            "PYTHONPATH": str(ROOT),
+            "PYTHONDONTWRITEBYTECODE": "",
+            "PYTHONPYCACHEPREFIX": str(self.work / "bytecode"),
+        }
 
     def peer(self, name: str, job: Job, *, repeats: int = 1) -> Peer:
         """Time a peer or a floor, once a run however many rows stand beside it."""

@@ -22,7 +22,7 @@ from allelic.reads.bgzf import (
     inflate_block,
 )
 
-PIECE = 1 << 23
+PIECE = 6 << 20
 Mapper = Callable[[Callable[[Any], Any], Iterator[Any]], Iterator[Any]]
 
 

@@ -1,21 +1,19 @@
 """Allele frequencies at each site of a VCF or BCF."""
 
 import io
+import operator
 import os
 import sys
-from collections import deque
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import islice
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from allelic.errors import AllelicError, UsageError
+from allelic.errors import AllelicError
 from allelic.formats.groups import UNGROUPED, read_groups
 from allelic.formats.output import StrPath, check_outputs
 from allelic.formats.site_table import SCHEMA, site_table, table_text
@@ -23,10 +21,9 @@ from allelic.formats.table_writer import dialect_of, format_rows, open_output
 from allelic.formats.variant_patterns import Members
 from allelic.formats.variant_reader import Chunk, VariantReader
 from allelic.formats.variant_stream import Mapper, pieces
+from allelic.jobs.workers import Threads, usable_cores
 from allelic.population.site_estimates import estimate_sites
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 Groups = StrPath | Mapping[str, str] | None
 EVERYONE = "all"
 MOST_THREADS = 8  # more would only hold more of the file in memory
@@ -44,10 +41,8 @@ def site_freq(
     ``groups`` is a table of samples and populations, or a mapping between them. The rows are
     returned, or else streamed to ``output``. ``-`` is standard input or output.
     """
-    if threads is not None and threads < 1:
-        raise UsageError("--threads must be at least 1")
     check_outputs([output], [path, None if isinstance(groups, Mapping) else groups])
-    with _opened(path, min(threads or _cores(), MOST_THREADS)) as (reader, map_):
+    with _opened(path, threads) as (reader, map_):
         names, members = _members(reader.samples, groups)
 
         def table(chunk: Chunk) -> pl.DataFrame:
@@ -66,32 +61,15 @@ def site_freq(
 
 
 @contextmanager
-def _opened(path: StrPath, threads: int) -> Iterator[tuple[VariantReader, Mapper]]:
+def _opened(path: StrPath, count: int | None) -> Iterator[tuple[VariantReader, Mapper]]:
     with ExitStack() as stack:
         file = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
         name = "standard input" if path == "-" else os.fspath(path)
-        pool = ThreadPoolExecutor(threads)
-        stack.callback(pool.shutdown, cancel_futures=True)
-        map_: Mapper = map if threads == 1 else partial(_map_ahead, pool, threads + 1)
+        threads = stack.enter_context(
+            Threads(min(usable_cores() if count is None else count, MOST_THREADS))
+        )
+        map_: Mapper = partial(threads.map, operator.call)
         yield VariantReader(pieces(cast(io.BufferedReader, file), name, map_), name), map_
-
-
-def _map_ahead(
-    pool: ThreadPoolExecutor, ahead: int, function: Callable[[Item], Result], items: Iterator[Item]
-) -> Iterator[Result]:
-    """``map`` on threads, with only a few items in memory."""
-    yield from map(function, islice(items, 1))  # any compiling happens where Ctrl-C can stop it
-    pending: deque[Future[Result]] = deque()
-    for item in items:
-        pending.append(pool.submit(function, item))
-        if len(pending) > ahead:
-            yield pending.popleft().result()
-    while pending:
-        yield pending.popleft().result()
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def _members(samples: list[str], groups: Groups) -> tuple[list[str], Members]:
