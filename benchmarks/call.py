@@ -20,7 +20,7 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
     yield from _start_up(bench, out)
     for case in dict.fromkeys([large, *cases.given(bench), *cases.long_reads(bench)]):
         peer, _ = peer_call(bench, case)
-        row = bench.row("call", label(case), our_call(case, out), peer)
+        row = bench.warm_row("call", label(case), our_call(case, out), peer)
         yield row
         if case == large:
             yield from _other_ways(bench, case, out, row)
@@ -28,10 +28,10 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
 
     amplicons = cases.simulated(bench, "amplicons", length=500_000, amplicons=100, depth=5000)
     peer, _ = peer_call(bench, amplicons, pileup=("-d", 100_000, "-L", 100_000))
-    yield bench.row("call, 5,000x amplicons", label(amplicons), our_call(amplicons, out), peer)
+    yield bench.warm_row("call, 5,000x amplicons", label(amplicons), our_call(amplicons, out), peer)
     contigs = cases.simulated(bench, "contigs", length=30_000_000, contigs=100_000, depth=5)
     peer, _ = peer_call(bench, contigs)
-    yield bench.row("call, 100,000 contigs", label(contigs), our_call(contigs, out), peer)
+    yield bench.warm_row("call, 100,000 contigs", label(contigs), our_call(contigs, out), peer)
 
 
 def _start_up(bench: Bench, out: Path) -> Iterator[Row]:
@@ -44,7 +44,7 @@ def _start_up(bench: Bench, out: Path) -> Iterator[Row]:
     yield Row("call, first run ever", label(case), "command", cold, peer)
     yield bench.row("call", label(case), our_call(case, out), peer, repeats=3)
     to_frame = library("call", case.reads, reference=case.reference, threads=1)
-    yield bench.row("call, to a frame", label(case), to_frame, peer, repeats=2)
+    yield bench.warm_row("call, to a frame", label(case), to_frame, peer)
 
 
 def _other_ways(bench: Bench, case: Case, out: Path, plain: Row) -> Iterator[Row]:
@@ -54,19 +54,19 @@ def _other_ways(bench: Bench, case: Case, out: Path, plain: Row) -> Iterator[Row
         peer=bench.peer("samtools view -c", shell("samtools", "view", "-c", case.reads))
     )
     to_file = library("call", case.reads, reference=case.reference, output=out, threads=1)
-    yield bench.row("call", name, to_file, peer)
-    yield bench.row("call, two threads", name, our_call(case, out, threads=2), ours)
+    yield bench.warm_row("call", name, to_file, peer)
+    yield bench.warm_row("call, two threads", name, our_call(case, out, threads=2), ours)
     tenth = cases.first_part(bench, case, 10)
-    yield bench.row("call, a tenth of the reads", label(tenth), our_call(tenth, out), ours)
+    yield bench.warm_row("call, a tenth of the reads", label(tenth), our_call(tenth, out), ours)
     report = our_call(case, out, "--report", bench.scratch / "report.html")
-    yield bench.row("call --report", name, report, peer)
+    yield bench.warm_row("call --report", name, report, peer)
 
     options = ("-f", case.reference, "-o", out, "--threads", 1)
     piped = pipe(shell("cat", case.reads), allelic("call", "-", *options))
-    yield bench.row("call, from a pipe", name, piped, peer)
+    yield bench.warm_row("call, from a pipe", name, piped, peer)
     cram = bench.generated(cases.stored_name(case, "reads.cram"), partial(_write_cram, case))
     decode = bench.peer("samtools view -u", shell("samtools", "view", "-uT", case.reference, cram))
-    yield bench.row("call, CRAM", name, allelic("call", cram, *options), decode)
+    yield bench.warm_row("call, CRAM", name, allelic("call", cram, *options), decode)
 
 
 def _restricted(bench: Bench, case: Case, out: Path) -> Iterator[Row]:
@@ -74,16 +74,16 @@ def _restricted(bench: Bench, case: Case, out: Path) -> Iterator[Row]:
     bed = bench.generated(cases.stored_name(case, "exome.bed"), partial(_write_exome, case))
     peer, _ = peer_call(bench, case, "exome", pileup=("-T", bed))
     feature = f"call -R, {len(bed.read_text().splitlines()):,} intervals"
-    yield bench.row(feature, label(case), our_call(case, out, "-R", bed), peer)
+    yield bench.warm_row(feature, label(case), our_call(case, out, "-R", bed), peer)
 
     part = cases.first_part(bench, case, 3)
     peer, _ = peer_call(bench, part, "gvcf", pileup=("-a", "DP", "--gvcf", 5), call=("--gvcf", 5))
-    yield bench.row("call --gvcf", label(part), our_call(part, out, "--gvcf"), peer)
+    yield bench.warm_row("call --gvcf", label(part), our_call(part, out, "--gvcf"), peer)
     panel = cases.panel(bench, part)
     alleles = ("-A", "-i", "-C", "alleles", "-T", panel / "alleles.tsv.gz")
     peer, _ = peer_call(bench, part, "sites", pileup=("-T", panel / "sites.vcf.gz"), call=alleles)
     command = our_call(part, out, "--sites", panel / "sites.vcf.gz")
-    yield bench.row(f"call --sites, 1 in {cases.PANEL_SPACING} bp", label(part), command, peer)
+    yield bench.warm_row(f"call --sites, 1 in {cases.PANEL_SPACING} bp", label(part), command, peer)
 
 
 def _write_cram(case: Case, path: Path) -> None:

@@ -12,18 +12,17 @@ from benchmarks.score import confident_truth
 
 def rows(bench: Bench) -> Iterator[Row | Figure]:
     out, small, large = bench.scratch / "counts.tsv", cases.small(bench), cases.largest(bench)
-    bench.measure(_count(small))  # compiles
     for case in (small, large):
         peer = _mpileup(bench, case)
-        yield bench.row("count", label(case), _count(case, "-o", out), peer)
+        yield bench.warm_row("count", label(case), _count(case, "-o", out), peer)
         to_file = library("count", case.reads, reference=case.reference, output=out, threads=1)
-        yield bench.row("count", label(case), to_file, peer)
+        yield bench.warm_row("count", label(case), to_file, peer)
 
     part = cases.first_part(bench, large, 3)
-    yield bench.row("count --all", label(part), _count(part, "--all"), _mpileup(bench, part))
+    yield bench.warm_row("count --all", label(part), _count(part, "--all"), _mpileup(bench, part))
     panel = cases.panel(bench, part)
     command = _count(part, "-o", out, "--sites", panel / "sites.vcf.gz")
-    yield bench.row(
+    yield bench.warm_row(
         "count --sites", label(part), command, _mpileup(bench, part, "-l", panel / "positions.tsv")
     )
 

@@ -164,6 +164,10 @@ class Bench:
             store.write_text(json.dumps(stored))
         return Peer(name, self._peer_costs[job])
 
+    def warm_row(self, feature: str, input: str, job: Job, peer: Peer | None = None) -> Row:
+        """Time a job twice, since the first run may have kernels to compile."""
+        return self.row(feature, input, job, peer, repeats=2)
+
     def row(
         self, feature: str, input: str, job: Job, peer: Peer | None = None, *, repeats: int = 1
     ) -> Row:

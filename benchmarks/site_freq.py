@@ -65,7 +65,5 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
         peer = bench.peer("bcftools +fill-tags", tags)
         name = f"{sites:,} sites, {samples:,} samples, {fields} at {depth}x, {suffix}"
         command = allelic("freq", path, "-o", out, "--threads", 1)
-        if sites == 100:
-            bench.measure(command)  # compiles
-        yield bench.row("freq on VCF", name, command, peer)
+        yield bench.warm_row("freq on VCF", name, command, peer)
         yield bench.row("freq on VCF", name, library("freq", path, threads=1), peer)

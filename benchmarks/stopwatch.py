@@ -24,7 +24,8 @@ def main(result: str, kind: str, job: str, setup: str = "") -> None:
     exec(setup, namespace)
     cpu, wall = clocks()
     if kind == "shell":
-        subprocess.run(["bash", "-o", "pipefail", "-c", job], check=True)
+        if failure := subprocess.run(["bash", "-o", "pipefail", "-c", job]).returncode:
+            sys.exit(failure)
     else:
         exec(job, namespace)
     cpu_end, wall_end = clocks()
