@@ -71,7 +71,8 @@ def run(args: argparse.Namespace) -> None:
     if "=" in source and not Path(source).exists():
         raise UsageError(f"name the system first, as in: allelic freq abo {source} ...")
     if is_variant_file(source):
-        freq(source, *words[:1], **{"output": "-"} | options)
+        options.setdefault("output", "-")
+        freq(source, *words[:1], **options)
         return
     for name in options.keys() & {"start", "at"}:
         options[name] = _frequencies(options[name])

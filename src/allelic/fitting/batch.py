@@ -91,3 +91,15 @@ def converge(
 def outer(left: Floats, right: Floats) -> Floats:
     """Each problem's outer product, as (variables, variables, problems)."""
     return left[:, None] * right[None]
+
+
+def directions(together: Floats) -> Floats:
+    """(variables, parameters): each but the last of a group can rise, at the last one's expense."""
+    free = np.triu(together, 1).sum(axis=1) > 0
+    basis: Floats = (np.eye(len(free)) - together * ~free[:, None])[:, free]
+    return basis
+
+
+def any_row(flags: Bools) -> Bools:
+    """For each column, whether any of its flags is set."""
+    return np.asarray(flags.any(axis=0))

@@ -1,63 +1,76 @@
-"""SciPy's Nelder-Mead for one problem whose variables lie on simplices."""
-
-from collections.abc import Callable
+"""SciPy's Nelder-Mead for one problem whose variables lie on simplices, with −∞ outside them."""
 
 import numpy as np
+from scipy.optimize import minimize
 
-from allelic.fitting.batch import Floats, Objective
+from allelic.fitting.batch import Bools, Floats, Objective, directions
 from allelic.fitting.iterate import Trace, iterate
 
 _TOLERANCE = 1e-9
 _AGREEMENT = 1e-7
+_ON_BOUNDARY = 1e-6
 _REACH = 0.1
 _MAX_RESTARTS = 20
 _EVALUATIONS_PER_VARIABLE = 1000
 
 
-def search() -> Callable[[Objective, Floats], tuple[Trace[Floats], int]]:
-    """Import SciPy, which is slow and no part of the method's time, and return the method."""
-    from scipy.optimize import minimize
+def nelder_mead(objective: Objective, start: Floats) -> tuple[Trace[Floats], int]:
+    """The best point after each iteration, and the number of evaluations.
 
-    def nelder_mead(objective: Objective, start: Floats) -> tuple[Trace[Floats], int]:
-        """The best point after each iteration, and the number of evaluations."""
-        together = objective.together
-        free = np.triu(together, 1).any(axis=1)  # all but the last of each group
-        directions = (np.eye(len(start)) - together * ~free[:, None])[:, free]
-        origin = start - directions @ start[free]
-        path, evaluations = [start], 0
+    A simplex collapses against the boundary. So the search goes on within the face that it has
+    met, and then starts afresh with every variable free, until two ends agree.
+    """
+    search = _Search(objective, start)
+    ends = iterate(
+        search.descend,
+        start,
+        until=lambda before, after: bool(np.abs(after - before).max() < _AGREEMENT),
+        max_iterations=_MAX_RESTARTS,
+    )
+    return Trace((*search.path[:-1], ends.last), ends.converged), search.evaluations
 
-        def loss(point: Floats) -> float:
-            nonlocal evaluations
-            evaluations += 1
-            x = origin + directions @ point
-            return -float(objective.value(x[:, None])[0]) if x.min() >= 0 else np.inf
 
-        def descend(x: Floats) -> Floats:
-            # A simplex that leans toward each corner lies inside, wherever it starts.
-            corners = x + _REACH * ((together @ x) * np.eye(len(x)) - together * x)
-            largest = (together * (x + 1e-12)).argmax(axis=1) == np.arange(len(x))
-            result = minimize(
-                loss,
-                x[free],
-                method="Nelder-Mead",
-                callback=lambda point: path.append(origin + directions @ point),
-                options={
-                    "initial_simplex": np.vstack([x, corners[~largest]])[:, free],
-                    "xatol": _TOLERANCE,
-                    "fatol": np.inf,
-                    "maxfev": _EVALUATIONS_PER_VARIABLE * len(x),
-                    "adaptive": len(x) > 4,
-                },
-            )
-            return origin + directions @ result.x
+class _Search:
+    def __init__(self, objective: Objective, start: Floats) -> None:
+        self.objective, self.path, self.evaluations = objective, [start], 0
 
-        # A simplex can collapse against the boundary, so it starts afresh until two ends agree.
-        ends = iterate(
-            descend,
-            start,
-            until=lambda before, after: bool(np.abs(after - before).max() < _AGREEMENT),
-            max_iterations=_MAX_RESTARTS,
+    def loss(self, x: Floats) -> float:
+        self.evaluations += 1
+        return -float(self.objective.value(x[:, None])[0]) if x.min() >= 0 else np.inf
+
+    def descend(self, x: Floats) -> Floats:
+        together, moving = self.objective.together, np.ones(len(x), bool)
+        while True:
+            x = self._within(moving, x)
+            if (x[moving] > _ON_BOUNDARY).all():
+                return x
+            moving &= x > _ON_BOUNDARY
+            on_face = x * moving * (together @ x) / (together @ (x * moving))
+            if self.loss(on_face) == np.inf:
+                return x
+            x = on_face
+
+    def _within(self, moving: Bools, x: Floats) -> Floats:
+        together = self.objective.together * np.outer(moving, moving)
+        basis = directions(together)
+        if not basis.size:
+            return x
+        free = basis.argmax(axis=0)
+        origin = x - basis @ x[free]
+        # A simplex that leans toward each corner but the nearest lies inside, wherever it starts.
+        corners = x + _REACH * (np.diag(together @ x) - together * x)
+        nearest = (together * x).argmax(axis=1) == np.arange(len(x))
+        result = minimize(
+            lambda point: self.loss(origin + basis @ point),
+            x[free],
+            method="Nelder-Mead",
+            callback=lambda point: self.path.append(origin + basis @ point),
+            options={
+                "initial_simplex": np.vstack([x, corners[moving & ~nearest]])[:, free],
+                "xatol": _TOLERANCE,
+                "fatol": np.inf,
+                "maxfev": _EVALUATIONS_PER_VARIABLE * len(x),
+                "adaptive": len(free) > 3,
+            },
         )
-        return Trace((*path[:-1], ends.last), ends.converged), evaluations
-
-    return nelder_mead
+        return origin + basis @ result.x

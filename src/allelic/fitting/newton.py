@@ -45,8 +45,15 @@ def newton_step(objective: Objective, x: Floats) -> Move:
     curvature = np.abs(np.einsum("iib->ib", chart.information))
     held = (x <= _NEAR_ZERO) & (x * curvature <= -chart.gradient)
     floor = _FLAT * (curvature + chart.scale)
-    inverse, _ = _invert(chart.information, ~(held | chart.dependent), floor, skip_flat=False)
-    step = np.einsum("ijb,jb->ib", inverse, chart.gradient) - x * held
+    while True:
+        inverse, _ = _invert(chart.information, ~(held | chart.dependent), floor, skip_flat=False)
+        step = np.einsum("ijb,jb->ib", inverse, chart.gradient)
+        # The others' steps must not count on a variable moving that has no room to.
+        blocked = (x <= _NEAR_ZERO) & (x < -_NEAR_ZERO * step)
+        if not blocked.any():
+            break
+        held |= blocked
+    step -= x * (held & (chart.gradient <= 0))
     promise = (step * chart.gradient).sum(axis=0)
     step /= np.maximum(np.abs(step).max(axis=0), 1)
     moved = _climb(objective, x, step, chart)

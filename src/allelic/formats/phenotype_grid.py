@@ -182,7 +182,7 @@ def _check_repeats(columns: list[tuple[Typing, Column]]) -> None:
 
 
 def _absent(model: Model, classes: list[int]) -> list[str]:
-    named = model.cover.any(axis=0)
+    named = model.cover.sum(axis=0) > 0
     named[[place for place in classes if place < model.full]] = True
     missing = [model.labels[place] for place in np.flatnonzero(~named)]
     if not missing:

@@ -14,8 +14,10 @@ from allelic.population.labels import Vocabulary, plain
 from allelic.population.system import Typing
 
 _SEXES = ("sex", "gender")
-_AMOUNTS = ("count", "counts", "n", "number", "people", "individuals", "donors", "observed")
-_AMOUNTS += ("frequency", "freq", "cases", "total", "value", "proportion")
+_AMOUNTS = (
+    *("count", "counts", "n", "people", "individuals", "donors", "observed", "frequency", "freq"),
+    *("cases", "total", "proportion"),
+)
 _PHENOTYPE_WORDS = re.compile("phenotype|blood|^type$")
 
 
@@ -28,7 +30,7 @@ class Found(NamedTuple):
 
 def is_phenotype_heading(heading_key: str, vocabulary: Vocabulary) -> bool:
     system = vocabulary.system
-    names = {key(each.name) for each in (system, *system.loci)} - {""}
+    names = {key(system.name), *(key(locus.name) for locus in system.loci)} - {""}
     if any(name.startswith("rh") for name in names):
         names |= {"rh", "rhesus", "rhfactor"}
     bare = re.sub("[()/]|(group|type|status)$", "", heading_key)

@@ -64,7 +64,7 @@ def freq(
     threads: int | None = None,
 ) -> "pl.DataFrame | None": ...
 @overload
-def freq(  # type: ignore[overload-overlap]
+def freq(
     source: StrPath | System, data: Counts | list[str], /, **options: Unpack[Options]
 ) -> Estimate: ...
 @overload

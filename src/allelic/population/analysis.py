@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.fitting.batch import Bools, Floats
+from allelic.fitting.batch import Bools, Floats, any_row
 from allelic.population import intervals, methods
 from allelic.population.fit_tests import (
     Bootstrap,
@@ -71,7 +71,7 @@ def analyse(survey: Survey, settings: Settings) -> Analysis:
     starts = np.repeat(settings.start, len(sized), axis=1)
     outcomes = {name: methods.solve(name, likelihood, starts) for name in settings.methods}
     fell_short = {
-        name: (~unidentified & (np.abs(outcome.solution.x - maxima.p) > _AGREEMENT)).any(axis=0)
+        name: any_row(~unidentified & (np.abs(outcome.solution.x - maxima.p) > _AGREEMENT))
         for name, outcome in outcomes.items()
     }
     p = maxima.p

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.fitting.batch import Bools, Floats, Ints
+from allelic.fitting.batch import Bools, Floats, Ints, any_row
 from allelic.fitting.chi_square import chi_square_tail
 from allelic.population.likelihood import log_sum, share
 from allelic.population.maximum import ascend, find_maxima, scatter
@@ -69,9 +69,11 @@ def hardy_weinberg(
     tests = _asymptotic(
         _deviance(counts, expected),
         by_pattern(degrees, p > 0, possible),
-        (possible & (expected < SMALL_COUNT)).any(axis=0),
+        any_row(possible & (expected < SMALL_COUNT)),
     )
-    for column in np.flatnonzero(tests.small & (tests.df > 0) & (bootstrap.replicates > 0)):
+    for column in np.flatnonzero(
+        tests.small & (tests.df > 0) & (bootstrap.replicates > 0)
+    ).tolist():
         drawn = _draw(model, expected[:, [column]], bootstrap)
         # Small samples repeat themselves, so each distinct one is fitted once.
         distinct, copies = np.unique(drawn, axis=1, return_inverse=True)
@@ -89,7 +91,7 @@ def homogeneity(model: Model, counts: Floats, values: Floats, bootstrap: Bootstr
     copies = 2 * counts.sum(axis=0).min() * pooled.p[present].min()
     test = _asymptotic(
         np.maximum(2 * (values.sum() - pooled.value), 0),
-        np.array([separate.sum() - model.parameters(present[:, 0], possible.any(axis=1))]),
+        np.array([separate.sum() - model.parameters(present[:, 0], any_row(possible.T))]),
         np.array([copies < SMALL_COUNT]),
     )
     affordable = 0 < counts.size * bootstrap.replicates <= _MOST_REPLICATED_COUNTS

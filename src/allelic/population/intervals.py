@@ -3,6 +3,9 @@
 Adding λ imagined people who have it (or who lack it) to the sample moves the maximum to the most
 likely p for some higher (or lower) t, so λ traces the profile. Each bound is where the real
 sample's likelihood has fallen by z²/2. This needs no derivative in t, so it holds on the boundary.
+
+Where the profile is not concave the maximum would jump. More imagined people, in the fitted
+proportions, act as ballast against that. They too depend on t alone, so the profile is unchanged.
 """
 
 from dataclasses import dataclass
@@ -14,59 +17,64 @@ import numpy as np
 from allelic.fitting.batch import Bools, Derivatives, Floats, Ints, chunks, outer
 from allelic.fitting.newton import maximise
 from allelic.population.likelihood import Likelihood, Terms, log_sum, share
-from allelic.population.maximum import Maxima
+from allelic.population.maximum import Maxima, scattered
 from allelic.population.model import Model
 
 _MAX_ROUNDS = 80
 _LONGEST_STRIDE = 3.0  # in ln λ
+_BALLAST = 4  # imagined people for each real one
+_OTHER_STARTS = 3
 _TOLERANCE = 1e-6  # in ln z
 
 
 @dataclass(frozen=True)
 class _Tilted:
-    """ℓ + λ ln t, or ℓ + λ ln(1 − t), where t is a product of terms."""
+    """ℓ + a ln t + b ln(1 − t), where t is a product of terms."""
 
     likelihood: Likelihood
     terms: Terms
     factors: Ints  # (factors, problems)
-    upward: Bools
-    weight: Floats
+    imagined: Floats  # a and b: (2, problems)
 
     @property
     def together(self) -> Floats:
         return self.likelihood.together
 
     def take(self, columns: Ints) -> Self:
-        own = (self.factors[:, columns], self.upward[columns], self.weight[columns])
+        own = (self.factors[:, columns], self.imagined[:, columns])
         return type(self)(self.likelihood.take(columns), self.terms, *own)
 
-    def favoured(self, x: Floats) -> Floats:
-        """The frequency of the imagined people: t or 1 − t."""
-        return self._target(x).value
+    def target(self, x: Floats) -> Floats:
+        t: Floats = np.prod([self._factor(index, x)[0] for index in self.factors], axis=0)
+        return np.minimum(t, 1)
 
     def value(self, x: Floats) -> Floats:
-        return self.likelihood.value(x) + log_sum(self.weight[None], self.favoured(x)[None])
+        return self.likelihood.value(x) + self.tilt(self.target(x))
 
     def derivatives(self, x: Floats) -> Derivatives:
-        real, (t, slope, curvature) = self.likelihood.derivatives(x), self._target(x)
-        pull = share(self.weight, t)
+        t, slope, curvature = self._factor(self.factors[0], x)
+        for f, df, d2f in (self._factor(index, x) for index in self.factors[1:]):
+            curvature = curvature * f + outer(slope, df) + outer(df, slope) + t * d2f
+            t, slope = t * f, slope * f + t * df
+        shares = np.stack([t, 1 - t])
+        pulls, real = share(self.imagined, shares), self.likelihood.derivatives(x)
+        pull, stiffness = pulls[0] - pulls[1], share(pulls, shares).sum(axis=0)
         return Derivatives(
-            real.value + self.weight * np.log(t),
+            real.value + self.tilt(t),
             real.gradient + pull * slope,
-            real.information + pull * (outer(slope, slope) / t - curvature),
+            real.information + stiffness * outer(slope, slope) - pull * curvature,
         )
 
-    def _target(self, x: Floats) -> Derivatives:
-        """The favoured frequency with its gradient and Hessian, by the product rule."""
-        sign = np.where(self.upward, 1.0, -1.0)
-        t, slope, curvature = sign, np.zeros_like(x), np.zeros((len(x), *x.shape))
-        for factor in self.factors:
-            matrix, linear = self.terms.quadratic[factor].T, self.terms.linear[factor].T
-            half = np.einsum("ijb,jb->ib", matrix, x)
-            f, df = ((half + linear) * x).sum(axis=0), 2 * half + linear
-            curvature = curvature * f + outer(slope, df) + outer(df, slope) + 2 * t * matrix
-            t, slope = t * f, slope * f + t * df
-        return Derivatives(t + ~self.upward, slope, curvature)
+    def _factor(self, index: Ints, x: Floats) -> tuple[Floats, Floats, Floats]:
+        """Each problem's own term, with its gradient and Hessian."""
+        matrix, linear = self.terms.quadratic[index].T, self.terms.linear[index].T
+        half = np.einsum("ijb,jb->ib", matrix, x)
+        return ((half + linear) * x).sum(axis=0), 2 * half + linear, 2 * matrix
+
+    def tilt(self, t: Floats) -> Floats:
+        having, lacking = self.imagined
+        with np.errstate(divide="ignore"):  # log1p, since b may be vast where t is tiny
+            return log_sum(having[None], t[None]) + lacking * np.log1p(-t * (lacking > 0))
 
 
 def critical_value(level: float) -> float:
@@ -94,53 +102,81 @@ def _intervals(
     hills = np.hstack([maxima.p, maxima.rivals[:, near]])
     owners = np.hstack([np.arange(size), maxima.rival_of[near]])
     upward, target, hill = np.indices((2, factors.shape[1], len(owners))).reshape(3, -1)
-    starts, reach = hills[:, hill], np.zeros((2, factors.shape[1], size))
-    for at in chunks(starts):
-        population = owners[hill[at]]
-        own = (factors[:, target[at]], upward[at] > 0, np.ones(len(at)))
+    tops, bounds = hills[:, hill], np.full((2, factors.shape[1], size), np.nan)
+    for at in chunks(tops):
+        population, up = owners[hill[at]], upward[at] > 0
+        own = (factors[:, target[at]], np.zeros((2, len(at))))
         tilted = _Tilted(likelihood.take(population), terms, *own)
-        found = _furthest(model, tilted, starts[:, at], maxima.value[population] - z**2 / 2)
-        np.maximum.at(reach, (upward[at], target[at], population), found)
-    return np.stack([1 - reach[0], reach[1]])
+        found = _bound(model, tilted, up, tops[:, at], maxima.value[population] - z**2 / 2)
+        np.fmin.at(bounds[0], (target[at][~up], population[~up]), found[~up])
+        np.fmax.at(bounds[1], (target[at][up], population[up]), found[up])
+    return bounds
 
 
-def _furthest(model: Model, tilted: _Tilted, top: Floats, floor: Floats) -> Floats:
-    """The highest favoured frequency at which the log-likelihood is still ``floor``.
+def _bound(model: Model, tilted: _Tilted, up: Bools, top: Floats, floor: Floats) -> Floats:
+    """The highest t (or the lowest, where not ``up``) whose log-likelihood reaches ``floor``."""
+    found = _follow(model, tilted, up, top, top, floor)
+    short = np.flatnonzero(found != up)
+    if tilted.likelihood.is_concave or not short.size:
+        return found
+    # Another ridge may reach further than the one that leads down from the top.
+    for start in scattered(model, _OTHER_STARTS).T:
+        part = tilted.take(short)
+        x = maximise(part, np.repeat(start[:, None], len(short), axis=1))
+        higher = part.value(x) > floor[short] + part.tilt(found[short]) + 1e-4
+        if (at := short[higher]).size:
+            other = _follow(model, tilted.take(at), up[at], top[:, at], x[:, higher], floor[at])
+            found[at] = np.where((other > found[at]) == up[at], other, found[at])
+    return found
+
+
+def _follow(
+    model: Model,
+    tilted: _Tilted,
+    up: Bools,
+    top: Floats,
+    start: Floats,
+    floor: Floats,
+) -> Floats:
+    """Tilt until the log-likelihood falls to ``floor``, and leave ``tilted`` at that tilt.
 
     The secant method finds ln λ, since the logarithm of the drop is nearly linear in it.
     """
-    people, first = tilted.likelihood.counts.sum(axis=0), tilted.favoured(top)
-    summit = tilted.likelihood.value(top)
+    people, first = tilted.likelihood.counts.sum(axis=0), tilted.target(top)
+    summit, room = tilted.likelihood.value(top), np.abs(up - first)
     allowed, tolerance = summit - floor, np.maximum(_TOLERANCE, 1e-14 * np.abs(floor))
-    certain = 1 - np.maximum(1e-7 * (1 - first), 1e-15)
-    inside = top + (first <= 0) * (model.centre - top) / (people + 10)
-    odds = np.maximum(first, 0) / np.maximum(1 - first, 1e-15)
-    tilt = np.log(allowed + np.sqrt(2 * allowed * people * odds))
+    weight = 0 if tilted.likelihood.is_concave else _BALLAST
+    ballast, side = weight * people * np.stack([first, 1 - first]), np.stack([up, ~up])
+    odds = (1 - room) / np.maximum(room, 1e-15)
+    tilt = np.log((1 + weight) * (allowed + np.sqrt(2 * allowed * people * odds)))
+    if tilted.imagined.any():  # another ridge is taken up where the first one ended
+        tilt = np.log((tilted.imagined - ballast).sum(axis=0))
+    inside = start + (room > 1 - 1e-15) * (model.centre - start) / (people + 10)
     low, high = np.full_like(tilt, -np.inf), np.full_like(tilt, np.inf)
     last_tilt, last_miss = np.full_like(tilt, np.nan), np.full_like(tilt, np.nan)
-    result, left = np.ones_like(tilt), np.flatnonzero(first < certain)
+    result, left = up.astype(float), np.flatnonzero(room > 1e-15)
     for _ in range(_MAX_ROUNDS):
         if not left.size:
             break
-        tilted.weight[left] = np.exp(tilt[left])
+        tilted.imagined[:, left] = (ballast + side * np.exp(tilt))[:, left]
         part = tilted.take(left)
         x = maximise(part, inside[:, left])
-        t, drop = part.favoured(x), summit[left] - part.likelihood.value(x)
+        t, drop = part.target(x), summit[left] - part.likelihood.value(x)
         miss = np.log(np.maximum(drop / allowed[left], 1e-12)) / 2
         short, hit = miss < 0, np.abs(miss) < tolerance[left]
         # Until the bound is hit, the nearest point beyond it stands in: wide is the safe side.
         result[left[~short | hit]] = t[~short | hit]
         inside[:, left[short]] = x[:, short]
         low[left[short]], high[left[~short]] = tilt[left[short]], tilt[left[~short]]
-        following = _secant(*(v[left] for v in (tilt, last_tilt, last_miss, low, high)), miss)
+        following = _secant(miss, *(v[left] for v in (tilt, last_tilt, last_miss, low, high)))
         last_tilt[left], last_miss[left], tilt[left] = tilt[left], miss, following
-        ended = hit | (short & (t >= certain[left])) | (high[left] - low[left] < 1e-7)
-        left = left[~ended]
+        at_end = short & (np.abs(up[left] - t) <= np.maximum(1e-6 * room[left], 1e-15))
+        left = left[~(hit | at_end | (high[left] - low[left] < _TOLERANCE))]
     return result
 
 
 def _secant(
-    at: Floats, before: Floats, missed: Floats, low: Floats, high: Floats, miss: Floats
+    miss: Floats, at: Floats, before: Floats, missed: Floats, low: Floats, high: Floats
 ) -> Floats:
     """The next guess, or the middle of the bracket if the secant leaves it."""
     with np.errstate(divide="ignore", invalid="ignore"):

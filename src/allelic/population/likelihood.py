@@ -106,4 +106,5 @@ def squares(slopes: Floats, weights: Floats) -> Floats:
     if slopes.shape[1] <= _FEW_ALLELES:
         products: Floats = np.einsum("tib,tjb->ijb", weighted, slopes)
         return products
-    return (weighted.transpose(2, 1, 0) @ slopes.transpose(2, 0, 1)).transpose(1, 2, 0)
+    products = weighted.transpose(2, 1, 0) @ slopes.transpose(2, 0, 1)
+    return products.transpose(1, 2, 0)

@@ -92,17 +92,20 @@ def scatter(
     Returns the ends as (alleles, populations, ends) and their log-likelihoods, highest first.
     """
     alleles, size = found.shape
-    # Half of the starts lie near the edges and corners, where narrow hills stand.
-    shapes = np.resize([1.0, 0.3], count)
-    starts = model.normalised(np.random.default_rng(0).gamma(shapes, size=(alleles, count)) + 1e-4)
     repeated = likelihood.take(np.repeat(np.arange(size), count))
-    others = ascend(repeated, np.tile(starts, size), _EM_ROUNDS_AMONG_HILLS)
+    others = ascend(repeated, np.tile(scattered(model, count), size), _EM_ROUNDS_AMONG_HILLS)
     ends = np.dstack([found, others.reshape(alleles, size, count)])
     first = likelihood.value(found)
     values = np.column_stack([first, repeated.value(others).reshape(size, count)])
     ranking = np.column_stack([first + _tie(first), values[:, 1:]])  # in a tie, the first stands
     order = np.argsort(-ranking, axis=1, kind="stable")
     return np.take_along_axis(ends, order[None], axis=2), np.take_along_axis(values, order, axis=1)
+
+
+def scattered(model: Model, count: int) -> Floats:
+    """Fixed random starts. Half lie near the edges and corners, where narrow hills stand."""
+    shapes = np.tile(np.resize([1.0, 0.3], count), (len(model.alleles), 1))
+    return model.normalised(np.random.default_rng(0).gamma(shapes) + 1e-4)
 
 
 def _tie(value: Floats) -> Floats:
@@ -112,7 +115,7 @@ def _tie(value: Floats) -> Floats:
 def _distinct(ends: Floats) -> Bools:
     """The first few ends that lie apart from all the higher ones."""
     new = np.zeros(ends.shape[1:], bool)
-    for rank in range(1, new.shape[1]):
+    for rank in range(1, ends.shape[2]):
         distances = np.abs(ends[:, :, :rank] - ends[:, :, rank, None]).max(axis=0)
         new[:, rank] = distances.min(axis=1) > _SAME_POINT
     return new & (new.cumsum(axis=1) <= _MOST_RIVALS)

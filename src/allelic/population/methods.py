@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.fitting import nelder_mead, newton
+from allelic.fitting import newton
 from allelic.fitting.batch import Floats, Move, Solution, converge
 from allelic.fitting.iterate import iterate
 from allelic.population.likelihood import Likelihood, em_step
@@ -31,11 +31,12 @@ def solve(method: str, likelihood: Likelihood, start: Floats) -> Outcome:
         began = perf_counter()
         solution = converge(step, likelihood, start, rounds=rounds)
     else:
-        search = nelder_mead.search()
+        from allelic.fitting.nelder_mead import nelder_mead  # SciPy is slow to load
+
         began = perf_counter()
         ends = []
         for column, point in enumerate(start.T):
-            trace, evaluations = search(likelihood.take(np.array([column])), point)
+            trace, evaluations = nelder_mead(likelihood.take(np.array([column])), point)
             ends.append((trace.last, trace.converged, evaluations, trace.iterations))
         solution = Solution(*(np.array(values).T for values in zip(*ends, strict=True)))
     seconds = (perf_counter() - began) / start.shape[1]
@@ -45,7 +46,9 @@ def solve(method: str, likelihood: Likelihood, start: Floats) -> Outcome:
 def path(method: str, likelihood: Likelihood, start: Floats) -> Floats:
     """Where a method stands on one population at the start of each round: (alleles, rounds)."""
     if method not in _STEPS:
-        return np.array(nelder_mead.search()(likelihood, start[:, 0])[0].states).T
+        from allelic.fitting.nelder_mead import nelder_mead
+
+        return np.array(nelder_mead(likelihood, start[:, 0])[0].states).T
     step, rounds = _STEPS[method]
     trace = iterate(
         lambda move: step(likelihood, move.x),

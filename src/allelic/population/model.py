@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.fitting.batch import Bools, Floats, Ints
+from allelic.fitting.batch import Bools, Floats, Ints, directions
 from allelic.population.likelihood import Likelihood, Terms, share
 from allelic.population.system import System, Typing
 
@@ -59,8 +59,7 @@ class Model:
     @cached_property
     def directions(self) -> Floats:
         """(alleles, parameters): the parameters are all alleles but the last of each block."""
-        free = np.triu(self.together, 1).any(axis=1)
-        return (np.eye(len(free)) - self.together * ~free[:, None])[:, free]
+        return directions(self.together)
 
     def normalised(self, weights: Floats) -> Floats:
         return weights / (self.together @ weights)

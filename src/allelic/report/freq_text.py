@@ -35,7 +35,7 @@ def paragraphs(study: Study, *, with_populations: bool = True) -> Iterator[str]:
 
 
 def _text(section: summary.Section, *, titled: bool = False) -> str:
-    columns = []
+    columns: list[list[str]] = []
     for cells in zip(section.header, *section.rows, strict=True) if section.rows else ():
         if columns and set(cells[1:]) == {"-"}:
             continue
