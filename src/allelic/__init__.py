@@ -8,11 +8,12 @@ from allelic.errors import AllelicError
 if TYPE_CHECKING:
     from allelic.jobs.call import call
     from allelic.jobs.count import count
+    from allelic.jobs.explain import explain
     from allelic.jobs.freq import freq
     from allelic.jobs.genotype import genotype
 
 __version__ = "0.1.0"
-__all__ = ["AllelicError", "call", "count", "freq", "genotype"]
+__all__ = ["AllelicError", "call", "count", "explain", "freq", "genotype"]
 
 
 def __getattr__(name: str) -> object:

@@ -107,8 +107,9 @@ class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
     def get_cache_path(self) -> str:
         return str(cache_folder() / ("checked" if numba.config.BOUNDSCHECK else "fast"))
 
-    def get_source_stamp(self) -> bytes:
-        return _source_digest(Path(self._py_file))
+    def get_disambiguator(self) -> str:
+        # In the file's name, so that another release's entry is never even opened.
+        return _source_digest(Path(self._py_file)).hex()[:16]
 
     @classmethod
     def from_function(cls, function: Callable[..., Any], source: str) -> "_Locator | None":

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.candidates import Candidates
-from allelic.calling.evidence import Evidence, weigh
-from allelic.calling.genotypes import Genotypes, decide, new_genotypes, set_own_priors
-from allelic.calling.haplotypes import MOST_HAPLOTYPES, Haplotypes, choose_haplotypes
-from allelic.calling.loci import find_loci
-from allelic.calling.mixture import new_scratch, set_likelihoods
-from allelic.calling.observations import Observations, observe
-from allelic.calling.phase import link_loci, use_phase
+from allelic.calling.discovery.candidates import Candidates
+from allelic.calling.evidence.fragments import Evidence, weigh
+from allelic.calling.genotyping.genotypes import Genotypes, decide, new_genotypes, set_own_priors
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes, choose_haplotypes
+from allelic.calling.discovery.loci import find_loci
+from allelic.calling.genotyping.mixture import new_scratch, set_likelihoods
+from allelic.calling.discovery.observations import Observations, observe
+from allelic.calling.genotyping.phase import link_loci, use_phase
 from allelic.calling.ploidy import Ploidy
 from allelic.compiled import Array
 from allelic.reads.batch import Batch
@@ -99,7 +99,7 @@ def infer(
     priors, frequencies = np.zeros_like(genotypes.posteriors), np.empty(0)
     set_own_priors(candidates.alleles, loci, haplotypes, models, genotypes, priors)
     if len(models) > 1:
-        from allelic.calling.cohort import population_priors
+        from allelic.calling.genotyping.cohort import population_priors
 
         mixed = priors if settings.population_prior else priors.copy()
         frequencies = population_priors(

@@ -19,6 +19,7 @@ TRANSVERSION, TRANSITION, LOSES_CPG, GAINS_CPG = range(4)
 # What may explain the reads at a locus besides the genotype.
 EXPLANATIONS = (
     "genotype alone",
+    "a trace in any reads",
     "a minority of any reads",
     "errors on the forward strand",
     "errors on the reverse strand",
@@ -26,7 +27,7 @@ EXPLANATIONS = (
     "a few foreign reads",
     "a foreign copy",
 )
-CLEAN, MINORITY, FORWARD_BURST, REVERSE_BURST, READ_ENDS, FEW_FOREIGN, FOREIGN_COPY = range(7)
+CLEAN, TRACE, MINORITY, FORWARD_BURST, REVERSE_BURST, READ_ENDS, FEW_FOREIGN, FOREIGN_COPY = range(8)
 
 # What tells an allele's reads from foreign ones, each measured in bins.
 TRAITS = ("extra mismatches", "extra odd alignments", "lower MAPQ", "excess depth")
@@ -86,8 +87,8 @@ def prior_models(samples: int) -> Array:
     model["repeat_rate"] = 1 / (1 / 0.6 + (20 / size) ** 4.5 / 0.6) + 2e-4
     model["homozygous"], model["allele_balance"], model["overdispersion"] = 0.38, (0.97, 0.9), 0.002
     model["artefact_odds"] = (
-        (1, 0.02, 0.02, 0.02, 0.01, 0.02, 0.01),
-        (1, 0.05, 0.005, 0.005, 0.01, 0.02, 0.005),
+        (1, 0.1, 0.02, 0.02, 0.02, 0.01, 0.02, 0.01),
+        (1, 0.1, 0.03, 0.005, 0.005, 0.01, 0.02, 0.005),
     )
     model["traits"] = (
         (0.72, 0.17, 0.07, 0.028, 0.009, 0.003),
@@ -116,7 +117,7 @@ def model_bounds() -> tuple[Array, Array]:
         "homozygous": (0.02, 0.98),
         "allele_balance": (0.5, 1.05),
         "overdispersion": (1e-3, 0.05),
-        "artefact_odds": (1e-3, 1),
+        "artefact_odds": (1e-3, 10),
         "traits": (1e-3, 1),
     }.items():
         bounds[name][0], bounds[name][1] = limits

@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from allelic.calling.alleles import ALLELE, LONGEST_INDEL, describe, normalise
-from allelic.calling.candidates import Candidates
-from allelic.calling.haplotypes import Haplotypes
+from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, describe, normalise
+from allelic.calling.discovery.candidates import Candidates
+from allelic.calling.discovery.haplotypes import Haplotypes
 from allelic.calling.inference import Inference
 from allelic.calling.ploidy import Ploidy
-from allelic.calling.records import record_without_reads
-from allelic.calling.sites import SITE, Sites
+from allelic.calling.output.records import record_without_reads
+from allelic.calling.output.sites import SITE, Sites
 from allelic.compiled import Array, kernel, row_type
 from allelic.errors import AllelicError
 from allelic.formats.lines import Lines

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 
-from allelic.calling.calibration import Round, fit_models
-from allelic.calling.gvcf import GVCF_DEFINITIONS
+from allelic.calling.calibration.em import Round, fit_models
+from allelic.calling.output.gvcf import GVCF_DEFINITIONS
 from allelic.calling.inference import Settings
 from allelic.calling.model import model_bounds
 from allelic.calling.ploidy import resolve_ploidy
-from allelic.calling.records import COHORT_DEFINITIONS, DEFINITIONS
+from allelic.calling.output.records import COHORT_DEFINITIONS, DEFINITIONS
 from allelic.calling.shard import Job, call_shard, make_shards
-from allelic.calling.statistics import Statistics
+from allelic.calling.output.statistics import Statistics
 from allelic.compiled import Array
 from allelic.errors import UsageError
 from allelic.formats import vcf

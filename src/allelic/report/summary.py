@@ -3,7 +3,7 @@
 import numpy as np
 
 from allelic.calling.model import GOOD_QUALITY, SNV, TRANSITION, TRANSVERSION
-from allelic.calling.statistics import Statistics
+from allelic.calling.output.statistics import Statistics
 from allelic.compiled import Array
 from allelic.reads.fates import describe_reads
 

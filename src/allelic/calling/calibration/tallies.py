@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.alleles import ALLELE, LONGEST_INDEL, describe
-from allelic.calling.candidates import read_allele
+from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, describe
+from allelic.calling.discovery.candidates import read_allele
 from allelic.calling.model import CONTEXTS, GOOD_QUALITY, complement, context_at
 from allelic.calling.repeats import COPIES, PERIODS, copies_class, find_repeats
 from allelic.compiled import Array, Row, helper, kernel, row_type

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from allelic.calling.inference import Inference, Settings, block_size
-from allelic.calling.mixture import temper
-from allelic.calling.records import PHRED, TOP_GQ, TOP_PL, contig_names
-from allelic.calling.sites import Sites
+from allelic.calling.genotyping.mixture import temper
+from allelic.calling.output.records import PHRED, TOP_GQ, TOP_PL, contig_names
+from allelic.calling.output.sites import Sites
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.formats.lines import Lines
 from allelic.formats.text import COLON, COMMA, MISSING, NEWLINE, TAB, constant, put_number, put_text

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.genotypes import Genotypes, novelty, set_allele_priors
-from allelic.calling.haplotypes import MOST_HAPLOTYPES, Haplotypes
+from allelic.calling.genotyping.genotypes import Genotypes, novelty, set_allele_priors
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes
 from allelic.compiled import Array, helper, kernel
 from allelic.formats.ploidy import MOST_PLOIDY
 from allelic.population.gene_counting import Workspace, count_genes, new_workspace

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.candidates import Candidates
-from allelic.calling.evidence import BACKWARD, FORWARD, TOP_MAPQ, Evidence
-from allelic.calling.genotypes import Genotypes, cell_start, novelty, set_allele_priors
-from allelic.calling.haplotypes import MOST_HAPLOTYPES, Haplotypes
+from allelic.calling.discovery.candidates import Candidates
+from allelic.calling.evidence.fragments import BACKWARD, FORWARD, TOP_MAPQ, Evidence
+from allelic.calling.genotyping.genotypes import Genotypes, cell_start, novelty, set_allele_priors
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes
 from allelic.calling.model import (
     CLEAN,
     EXCESS_DEPTH,
@@ -29,6 +29,7 @@ from allelic.calling.model import (
     READ_ENDS,
     REVERSE_BURST,
     SNV,
+    TRACE,
     TRAIT_EDGES,
     TRAITS,
 )
@@ -42,7 +43,8 @@ TELLING = 0.4  # a fragment supports a haplotype if every other is less likely t
 
 _EXPLANATIONS = len(EXPLANATIONS)
 _TRAITS = len(TRAITS)
-_MINORITY_SHARE, _BURST_SHARE, _POOR_BURST_SHARE, _END_SHARE = 0.15, 0.2, 0.55, 0.5
+_TRACE_SHARE, _MINORITY_SHARE = 0.06, 0.16
+_BURST_SHARE, _POOR_BURST_SHARE, _END_SHARE = 0.2, 0.55, 0.5
 _FEW_FOREIGN_SHARE, _FOREIGN_COPY_SHARE = 0.22, 0.5
 _POOR_READ = 0.002
 _READ_END = 8
@@ -137,7 +139,7 @@ def _survey(
             scratch.sums[row, LOW_MAPQ] += TOP_MAPQ - fragment.mapq
         burst = (_POOR_BURST_SHARE if worst > _POOR_READ else _BURST_SHARE) * scale
         shares = scratch.shares[index]
-        shares[MINORITY] = _MINORITY_SHARE * scale
+        shares[TRACE], shares[MINORITY] = _TRACE_SHARE * scale, _MINORITY_SHARE * scale
         shares[FORWARD_BURST] = burst * (fragment.strands == FORWARD)
         shares[REVERSE_BURST] = burst * (fragment.strands == BACKWARD)
         # Where every read ends at the same place, as in amplicons, that is no cause for doubt.
@@ -264,6 +266,10 @@ def _summarise(call: Row, haplotypes: int, reference_likelihood: float, scratch:
     for trait in range(_TRAITS):
         call.traits[trait] = scratch.bins[main, trait]
     for explanation in range(_EXPLANATIONS):
+        expected = 0.0
+        for index in range(scratch.support[haplotypes]):
+            expected += scratch.shares[index, explanation]
+        call.artefact_reads[explanation] = expected
         call.explanations[explanation] = math.exp(
             scratch.table[0, explanation] - reference_likelihood
         )

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.lanes import LANES, load, spread, store
+from allelic.calling.evidence.lanes import LANES, load, spread, store
 from allelic.calling.model import DELETION, INSERTION
 from allelic.calling.repeats import copies_class
 from allelic.compiled import Array, Row, helper

@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.alleles import LONGEST_INDEL
+from allelic.calling.discovery.alleles import LONGEST_INDEL
 from allelic.calling.inference import Inference
 from allelic.calling.model import TRANSVERSION
-from allelic.calling.sites import Sites
+from allelic.calling.output.sites import Sites
 from allelic.compiled import Array
 from allelic.reads.records import DELETE, Fate
 from allelic.reads.scan import SUBSTITUTE

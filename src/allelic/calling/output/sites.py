@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.alleles import LONGEST_INDEL
-from allelic.calling.genotypes import nth_genotype
-from allelic.calling.haplotypes import MOST_HAPLOTYPES, UNSEEN
+from allelic.calling.discovery.alleles import LONGEST_INDEL
+from allelic.calling.genotyping.genotypes import nth_genotype
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, UNSEEN
 from allelic.calling.inference import Inference
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.formats.ploidy import MOST_PLOIDY

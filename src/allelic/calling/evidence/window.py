@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.alleles import LONGEST_INDEL
-from allelic.calling.candidates import Candidates
-from allelic.calling.haplotypes import MOST_HAPLOTYPES, spell
-from allelic.calling.observations import FLANK
-from allelic.calling.realign import (
+from allelic.calling.discovery.alleles import LONGEST_INDEL
+from allelic.calling.discovery.candidates import Candidates
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, spell
+from allelic.calling.discovery.observations import FLANK
+from allelic.calling.evidence.realign import (
     MOST_ROWS,
     Aligner,
     Slips,

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.evidence import Evidence
-from allelic.calling.genotypes import UNPHASED, Genotypes, cell_start, nth_genotype
-from allelic.calling.haplotypes import Haplotypes
-from allelic.calling.mixture import temper
+from allelic.calling.evidence.fragments import Evidence
+from allelic.calling.genotyping.genotypes import UNPHASED, Genotypes, cell_start, nth_genotype
+from allelic.calling.discovery.haplotypes import Haplotypes
+from allelic.calling.genotyping.mixture import temper
 from allelic.calling.model import FEW_FOREIGN, FOREIGN_COPY
 from allelic.compiled import Array, helper, kernel
 from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
@@ -21,6 +21,7 @@ _DOUBT = 0.004  # the least chance that a locus misleads about one fragment
 _SUREST = 1e30
 _LEAST_LINK = math.log(30)
 _UNRELATED = 0.005  # the chance that a true heterozygote does not follow its neighbours
+_FOREIGN_NEIGHBOUR = 0.05  # that the neighbours of a foreign allele are foreign, yet called
 _SAFE_PRODUCT = 1e-200
 
 
@@ -171,4 +172,4 @@ def use_phase(
             next_genotype(pair, 2)
         # Foreign reads agree with each other as well as a chromosome's do.
         foreign = call.explanations[FEW_FOREIGN] + call.explanations[FOREIGN_COPY]
-        out[0] += math.log(1 + foreign * (main_gain - 1))
+        out[0] += math.log(1 + foreign * _FOREIGN_NEIGHBOUR * (main_gain - 1))

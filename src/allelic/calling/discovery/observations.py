@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.alleles import LONGEST_REPEAT
-from allelic.calling.candidates import Candidates
+from allelic.calling.discovery.alleles import LONGEST_REPEAT
+from allelic.calling.discovery.candidates import Candidates
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import Batch
 from allelic.reads.records import (

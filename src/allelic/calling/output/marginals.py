@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.genotypes import cell_start, nth_genotype
-from allelic.calling.haplotypes import MOST_HAPLOTYPES
+from allelic.calling.genotyping.genotypes import cell_start, nth_genotype
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES
 from allelic.calling.inference import Inference
-from allelic.calling.mixture import TELLING
-from allelic.calling.sites import NO_ALLELE, Sites
+from allelic.calling.genotyping.mixture import TELLING
+from allelic.calling.output.sites import NO_ALLELE, Sites
 from allelic.compiled import Array, Row, helper
 from allelic.formats.ploidy import MOST_PLOIDY
 from allelic.population.variant_genotypes import (

@@ -6,16 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.genotypes import UNPHASED, nth_genotype
+from allelic.calling.genotyping.genotypes import UNPHASED, nth_genotype
 from allelic.calling.inference import Inference
-from allelic.calling.marginals import (
+from allelic.calling.output.marginals import (
     Marginals,
     index_of,
     map_haplotypes,
     marginalise,
     new_marginals,
 )
-from allelic.calling.sites import NO_ALLELE, Sites
+from allelic.calling.output.sites import NO_ALLELE, Sites
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.formats.lines import Lines
 from allelic.formats.text import COLON, COMMA, MISSING, NEWLINE, TAB, constant, put_number, put_text

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.candidates import Candidates
-from allelic.calling.observations import Observations
+from allelic.calling.discovery.candidates import Candidates
+from allelic.calling.discovery.observations import Observations
 from allelic.compiled import Array, Row, helper, kernel
 from allelic.reads.records import DELETE, INSERT, mixed
 from allelic.reads.scan import SUBSTITUTE

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.alleles import allele_prior
-from allelic.calling.haplotypes import UNSEEN, Haplotypes
+from allelic.calling.discovery.alleles import allele_prior
+from allelic.calling.discovery.haplotypes import UNSEEN, Haplotypes
 from allelic.calling.model import EXPLANATIONS, TRAITS
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.formats.ploidy import MOST_PLOIDY
@@ -27,6 +27,7 @@ CALL = row_type(
     reference_reads="i4",
     traits=("u1", len(TRAITS)),  # the main haplotype's bins
     explanations=("f4", len(EXPLANATIONS)),  # their shares, if the genotype is the reference's
+    artefact_reads=("f4", len(EXPLANATIONS)),  # how many reads each would be expected to affect
     phase_set="i4",  # the first locus of the set, or UNPHASED
     swapped="?",  # whether the genotype's second haplotype lies on the set's first chromosome
     linked="?",  # whether the set holds another locus

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.alleles import ALLELE, LONGEST_INDEL, allele_prior, describe, normalise
+from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, allele_prior, describe, normalise
 from allelic.calling.model import context_at, substitution_error
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import GRAIN, Batch

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.candidates import Candidates
-from allelic.calling.haplotypes import MOST_HAPLOTYPES, UNSEEN, Haplotypes
-from allelic.calling.lanes import LANES
+from allelic.calling.discovery.candidates import Candidates
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, UNSEEN, Haplotypes
+from allelic.calling.evidence.lanes import LANES
 from allelic.calling.model import context_at, substitution_error
-from allelic.calling.observations import Observations, is_realigned
-from allelic.calling.window import Window, align_reads, lay_out, load_read, new_window, use_model
+from allelic.calling.discovery.observations import Observations, is_realigned
+from allelic.calling.evidence.window import Window, align_reads, lay_out, load_read, new_window, use_model
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import Batch
 from allelic.reads.records import REVERSE, base_at, is_acgt, quality_at

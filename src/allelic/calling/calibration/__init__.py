@@ -1,0 +1,1 @@
+"""Fitting each sample's model by EM."""

@@ -1,0 +1,74 @@
+"""The M-step for whole loci: how common each artefact is, and what true variants look like."""
+
+import numpy as np
+
+from allelic.calling.calibration.shrinkage import blend
+from allelic.calling.inference import Inference
+from allelic.calling.model import CLEAN, INDEL, SNV
+from allelic.compiled import Array
+
+_PSEUDO_VARIANTS, _PSEUDO_READS, _PSEUDO_PAIRS = 10.0, 300.0, 20_000.0
+_PSEUDO_ARTEFACTS, _PSEUDO_TRAITS = 100.0, 150.0
+_INNER_STEPS = 12
+_LEAST_SEEN = 0.1
+_WELL_COVERED = 60  # a deeper locus weighs no more
+
+
+def fit_artefacts(models: Array, last: Array, inference: Inference) -> Array:
+    """Fit the artefacts' odds, and return the (loci, samples) calls as they are under those odds.
+
+    These weights converge slowly, so they get several steps on the same likelihoods.
+    """
+    calls = inference.genotypes.calls.reshape(len(inference.loci), len(models)).copy()
+    for kind in (SNV, INDEL):
+        chosen = np.flatnonzero(inference.loci["has_indel"] == (kind == INDEL))
+        of_kind = calls.take(chosen, axis=0)
+        variant = of_kind["variant"] * of_kind["informative"]
+        artefacts = (1 - of_kind["variant"])[..., None] * of_kind["explanations"]
+        # An artefact is seldom a candidate until it has two reads; each one seen stands for more.
+        reads = of_kind["artefact_reads"]
+        seen = np.maximum(1 - np.exp(-reads) * (1 + reads), _LEAST_SEEN)
+        stands_for = (of_kind["main_reads"] > 1)[..., None] / seen
+        odds = before = last["artefact_odds"][:, kind]
+        for _ in range(_INNER_STEPS):
+            factor = (odds / before).astype(np.float32)
+            scale = 1 / (variant + np.einsum("lse,se->ls", artefacts, factor) + 1e-30)
+            expected = np.einsum("lse,lse,ls->se", artefacts, stands_for, scale) * factor
+            variants = (variant * scale).sum(axis=0)[:, None]
+            odds = blend(models["artefact_odds"][:, kind], expected, variants, _PSEUDO_ARTEFACTS)
+            odds[:, CLEAN] = 1
+        models["artefact_odds"][:, kind] = odds
+        scale = np.where(of_kind["informative"], scale, 1)
+        for field in ("variant", "homozygous", "confidence"):
+            of_kind[field] = np.minimum(of_kind[field] * scale, 1)
+        shares = of_kind["explanations"] * factor
+        of_kind["explanations"] = shares / (shares.sum(axis=2, keepdims=True) + 1e-30)
+        calls[chosen] = of_kind
+    return calls
+
+
+def fit_true_loci(models: Array, inference: Inference, calls: Array) -> None:
+    """Zygosity, traits, and the balance of a heterozygote's reads."""
+    ploidy = inference.genotypes.ploidy.reshape(calls.shape)
+    variant, several = calls["variant"] * calls["informative"], (ploidy > 1) * calls["informative"]
+    homozygous, variants = ((calls[f] * several).sum(axis=0) for f in ("homozygous", "variant"))
+    models["homozygous"] = blend(models["homozygous"], homozygous, variants, _PSEUDO_VARIANTS)
+
+    main = calls["main"].astype(int)
+    heterozygous = (ploidy == 2) & (main > 0) & (calls["best"] == main * (main + 1) // 2)
+    own, reads = calls["main_reads"], calls["main_reads"] + calls["reference_reads"].astype(float)
+    damping = np.minimum(1, _WELL_COVERED / np.maximum(reads, 1))
+    for kind in (SNV, INDEL):
+        of_kind = (inference.loci["has_indel"] == (kind == INDEL))[:, None]
+        traits, weight = models["traits"][:, kind], variant * of_kind
+        levels = calls["traits"][..., None] == np.arange(traits.shape[-1])
+        seen = np.einsum("ls,lstb->stb", weight, levels)
+        traits[:] = blend(traits, seen, weight.sum(axis=0)[:, None, None], _PSEUDO_TRAITS)
+
+        weight, balance = heterozygous * of_kind * calls["confidence"] * damping, models["allele_balance"][:, kind]
+        balance[:] = blend(balance, (weight * own).sum(axis=0), (weight * (reads - own)).sum(axis=0), _PSEUDO_READS)
+        if kind == SNV:
+            fraction = (balance / (1 + balance)).clip(0.3, 0.7)
+            scatter = (own - reads * fraction) ** 2 / (fraction * (1 - fraction)) - reads
+            sums = ((weight * damping * term).sum(axis=0) for term in (scatter, reads * (reads - 1)))
+            models["overdispersion"] = blend(models["overdispersion"], next(sums), next(sums), _PSEUDO_PAIRS)

@@ -1,0 +1,1 @@
+"""What to genotype: candidate alleles, their loci, the reads over them, and haplotypes."""

@@ -1,0 +1,1 @@
+"""The likelihood of each fragment given each haplotype."""

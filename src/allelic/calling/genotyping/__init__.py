@@ -1,0 +1,1 @@
+"""From the fragments' likelihoods to genotypes, with their priors and phase."""

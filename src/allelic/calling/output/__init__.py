@@ -1,0 +1,1 @@
+"""From genotypes of haplotypes to VCF records."""

@@ -1,0 +1,22 @@
+"""``allelic.explain``: why one site was or was not called."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from allelic.calling.explanation import explain_position
+from allelic.errors import UsageError
+from allelic.formats.output import StrPath
+from allelic.jobs.call import Options, start
+from allelic.jobs.reading import file_names
+from allelic.report.explanation import describe_explanation
+
+
+def explain(reads: StrPath | Iterable[StrPath], site: str, **options: Any) -> str:
+    """The reads and the likelihoods at a site such as ``chr1:1000``. Keywords are those of ``call``."""
+    chosen = Options(**options | {"regions": site, "regions_file": None, "sites": None, "gvcf": False})
+    with start(file_names(reads), chosen) as run:
+        if run.regions is None or run.regions[-1, 1] - run.regions[0, 0] != 1:
+            raise UsageError(f"--explain takes one position, such as chr1:1000, not {site}")
+        key = int(run.regions[0, 0])
+        explanation = run.threads.run(lambda: explain_position(run.job, key))
+        return describe_explanation(site, run.job.alignments.samples, explanation)
