@@ -79,11 +79,11 @@ def _restricted(bench: Bench, case: Case, out: Path) -> Iterator[Row]:
     part = cases.first_part(bench, case, 3)
     peer, _ = peer_call(bench, part, "gvcf", pileup=("-a", "DP", "--gvcf", 5), call=("--gvcf", 5))
     yield bench.warm_row("call --gvcf", label(part), our_call(part, out, "--gvcf"), peer)
-    panel = cases.panel(bench, part)
+    panel = cases.panel(bench, case)
     alleles = ("-A", "-i", "-C", "alleles", "-T", panel / "alleles.tsv.gz")
-    peer, _ = peer_call(bench, part, "sites", pileup=("-T", panel / "sites.vcf.gz"), call=alleles)
-    command = our_call(part, out, "--sites", panel / "sites.vcf.gz")
-    yield bench.warm_row(f"call --sites, 1 in {cases.PANEL_SPACING} bp", label(part), command, peer)
+    peer, _ = peer_call(bench, case, "sites", pileup=("-T", panel / "sites.vcf.gz"), call=alleles)
+    command = our_call(case, out, "--sites", panel / "sites.vcf.gz")
+    yield bench.warm_row(f"call --sites, 1 in {cases.PANEL_SPACING} bp", label(case), command, peer)
 
 
 def _write_cram(case: Case, path: Path) -> None:

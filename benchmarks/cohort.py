@@ -19,6 +19,7 @@ CONFIDENT_GQ, CONFIDENT_QUAL = 20, 100
 
 
 def rows(bench: Bench) -> Iterator[Row | Figure]:
+    pysam.set_verbosity(0)  # or it remarks on each VCF that has no index
     out = bench.scratch / "cohort.vcf.gz"
     few = cases.simulated(bench, "3-samples", length=100_000, samples=3, depth=10)
     many = cases.simulated(bench, "200-at-2x", length=1_000_000, samples=200, depth=2)

@@ -20,10 +20,13 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
 
     part = cases.first_part(bench, large, 3)
     yield bench.warm_row("count --all", label(part), _count(part, "--all"), _mpileup(bench, part))
-    panel = cases.panel(bench, part)
-    command = _count(part, "-o", out, "--sites", panel / "sites.vcf.gz")
+    panel = cases.panel(bench, large)
+    command = _count(large, "-o", out, "--sites", panel / "sites.vcf.gz")
     yield bench.warm_row(
-        "count --sites", label(part), command, _mpileup(bench, part, "-l", panel / "positions.tsv")
+        "count --sites",
+        label(large),
+        command,
+        _mpileup(bench, large, "-l", panel / "positions.tsv"),
     )
 
     for case in cases.given(bench) or [small]:
