@@ -47,6 +47,11 @@ def subroutine(function: Function) -> Function:
     return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def view(function: Function) -> Function:
+    """A one-line helper that returns a slice of an array."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def row_type(**fields: Any) -> np.dtype[np.void]:
     """The type of a structured array, from its fields' names and NumPy types."""
     return np.dtype(list(fields.items()), align=True)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.candidates import Candidates, find_candidates
-from allelic.calling.evidence.fragments import Evidence
-from allelic.calling.genotyping.genotypes import new_genotypes
 from allelic.calling.discovery.haplotypes import UNSEEN, Haplotypes
-from allelic.calling.inference import Inference, block_size, infer, prepare
 from allelic.calling.discovery.loci import MARGIN
-from allelic.calling.genotyping.mixture import TELLING, new_scratch, set_likelihoods
+from allelic.calling.evidence.fragments import TELLING, Evidence
+from allelic.calling.genotyping.genotypes import new_genotypes
+from allelic.calling.genotyping.mixture import new_scratch, set_likelihoods
+from allelic.calling.inference import Inference, block_size, infer, prepare
 from allelic.calling.shard import Job, call_shard, make_shards
 from allelic.compiled import Array
 from allelic.reads.batch import Batch, load_batch, read_span
@@ -92,7 +92,7 @@ def _view(inference: Inference, models: Array, number: int, sample: int) -> Samp
     loci, model = inference.loci[number : number + 1], models[sample : sample + 1]
     set_likelihoods(candidates, loci, haplotypes, evidence, model, scratch, genotypes)
 
-    count, size = int(evidence.count[0]), int(np.diff(haplotypes.first)[0])
+    count, size = int(evidence.sizes[0]), int(np.diff(haplotypes.first)[0])
     telling = evidence.likelihoods[evidence.first_likelihood[0] :][: count * size].reshape(count, size) > TELLING
     telling &= telling.sum(axis=1, keepdims=True) == 1
     strands = evidence.fragments["strand"][evidence.first[0] :][:count, None] == np.arange(2)

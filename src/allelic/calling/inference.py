@@ -8,16 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.candidates import Candidates
-from allelic.calling.evidence.fragments import Evidence, weigh
-from allelic.calling.genotyping.genotypes import Genotypes, decide, new_genotypes, set_own_priors
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes, choose_haplotypes
 from allelic.calling.discovery.loci import find_loci
-from allelic.calling.genotyping.mixture import new_scratch, set_likelihoods
 from allelic.calling.discovery.observations import Observations, observe
+from allelic.calling.evidence.fragments import Evidence, weigh
+from allelic.calling.genotyping.genotypes import Genotypes, decide, new_genotypes, set_own_priors
+from allelic.calling.genotyping.mixture import new_scratch, set_likelihoods
+from allelic.calling.genotyping.neighbourhood import use_neighbourhood
 from allelic.calling.genotyping.phase import link_loci, use_phase
 from allelic.calling.ploidy import Ploidy
 from allelic.compiled import Array
-from allelic.reads.batch import Batch
+from allelic.reads.batch import GRAIN, Batch
 from allelic.reads.clips import align_clips
 from allelic.reads.masking import mask_poor_bases
 from allelic.reads.scan import Differences, check_reference, scan
@@ -110,6 +111,10 @@ def infer(
         fragments = observations.fragments
         phases = link_loci(haplotypes, evidence, genotypes, fragments, _SURE_ENOUGH_TO_GUIDE)
         use_phase(haplotypes, evidence, models, phases, genotypes)
+        if len(models) == 1 or not settings.population_prior:
+            grains = batch.positions_of(loci["key"]) // GRAIN
+            blocks = batch.keys_of(np.arange(0, len(batch.reference), GRAIN)) // block_size(models)
+            use_neighbourhood(loci, grains, blocks, candidates.coverage, haplotypes, models, genotypes, priors)
         decide(haplotypes, priors, genotypes)
         link_loci(haplotypes, evidence, genotypes, fragments, _SURE_ENOUGH_TO_PHASE)
     return Inference(candidates, loci, observations, haplotypes, evidence, genotypes, frequencies)

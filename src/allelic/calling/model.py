@@ -12,6 +12,7 @@ from allelic.reads.records import NO_QUALITY, QUALITIES, base_index
 
 GOOD_QUALITY = 20  # errors in worse bases are the sequencer's; in better, mostly the library's
 CONTEXTS = 64  # a base and the two that were sequenced before it
+DETECTION = 0.45  # a variant under d reads is missed with chance exp(-d times this)
 INSERTION, DELETION = 0, 1
 SNV, INDEL = 0, 1
 TRANSVERSION, TRANSITION, LOSES_CPG, GAINS_CPG = range(4)
@@ -145,3 +146,9 @@ def substitution_error(model: Row, quality: int, context: int, base: int, revers
     index = complement(base_index(base)) if reverse else base_index(base)
     factor = model.substitution[int(quality >= GOOD_QUALITY), context, index]
     return float(min(model.base_error[quality] * factor, 0.5))
+
+
+@helper
+def temper(model: Row, fragments: int) -> float:
+    """Reads of one locus are correlated, so their evidence saturates with depth."""
+    return float(1 / (1 + model.overdispersion * (fragments - 1)))

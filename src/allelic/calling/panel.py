@@ -9,9 +9,9 @@ from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, describe, n
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import Haplotypes
 from allelic.calling.inference import Inference
-from allelic.calling.ploidy import Ploidy
 from allelic.calling.output.records import record_without_reads
 from allelic.calling.output.sites import SITE, Sites
+from allelic.calling.ploidy import Ploidy
 from allelic.compiled import Array, kernel, row_type
 from allelic.errors import AllelicError
 from allelic.formats.lines import Lines

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.candidates import find_candidates
-from allelic.calling.output.gvcf import reference_blocks
-from allelic.calling.inference import Settings, block_size, infer, prepare
 from allelic.calling.discovery.loci import MARGIN, WIDEST_LOCUS
-from allelic.calling.panel import place_panel
+from allelic.calling.inference import Settings, block_size, infer, prepare
+from allelic.calling.output.gvcf import reference_blocks
 from allelic.calling.output.piles import low_complexity_loci
 from allelic.calling.output.records import write_records
 from allelic.calling.output.sites import find_sites
 from allelic.calling.output.statistics import Statistics, summarise
+from allelic.calling.panel import place_panel
 from allelic.compiled import Array
 from allelic.formats.panel import Panel
 from allelic.formats.vcf import bgzip

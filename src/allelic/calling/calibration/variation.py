@@ -6,7 +6,7 @@ import numpy as np
 
 from allelic.calling.calibration.shrinkage import BY_COPIES, excess, over
 from allelic.calling.inference import Inference
-from allelic.calling.model import GAINS_CPG, LOSES_CPG, TRANSITION, TRANSVERSION
+from allelic.calling.model import DETECTION, GAINS_CPG, LOSES_CPG, TRANSITION, TRANSVERSION
 from allelic.calling.repeats import COPIES, PERIODS
 from allelic.compiled import Array
 from allelic.reads.batch import GRAIN
@@ -16,7 +16,6 @@ from allelic.reads.scan import SUBSTITUTE
 # The classes of variant: four of SNVs, indels outside repeats, then indels by period and copies.
 _PLAIN_INDEL, _FIRST_REPEAT = 4, 5
 _CLASSES = _FIRST_REPEAT + PERIODS * COPIES
-_DETECTION = 0.45  # a variant under d reads is missed with chance exp(-d times this)
 
 
 class Places(NamedTuple):
@@ -43,7 +42,7 @@ def survey_places(reference: Array, repeats: Array) -> Places:
 
 def fit_variation(models: Array, inference: Inference, calls: Array, places: Places) -> None:
     found = _count_variants(inference, calls)
-    detected = 1 - np.exp(-_DETECTION / GRAIN * inference.candidates.coverage)
+    detected = 1 - np.exp(-DETECTION / GRAIN * inference.candidates.coverage)
     possible = _by_class(places.repeat_classes, detected.T[places.repeat_grains])
     possible[:, :_FIRST_REPEAT] = detected @ places.by_grain
 

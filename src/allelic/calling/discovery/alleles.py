@@ -8,6 +8,8 @@ from allelic.reads.scan import SUBSTITUTE
 
 LONGEST_INDEL = 150
 LONGEST_REPEAT = 150
+LONGEST_SPAN = LONGEST_INDEL + LONGEST_REPEAT + 2  # of an allele, from its position
+_SLIDING_PERIODS, _LOOSE_BASES, _ANCHORING_BASES = 4, 2, 9
 _A, _C, _G, _T = 1, 2, 4, 8
 _MISMATCH_PENALTY, _GIVE_UP = 4, 9
 _SIZE_DECAY = 1.7  # indels of n bases or units are about n to this power rarer than those of one
@@ -23,7 +25,8 @@ ALLELE = row_type(
     base="u1",  # of a substitution
     context="u1",  # a substitution's class, or the period of the repeat that an indel slips in
     copies="u1",
-    score="f4",
+    score="f4",  # the log odds that it is real
+    reads="i4",  # the most that show it in any sample
 )
 
 
@@ -83,6 +86,21 @@ def describe(allele: Row, reference: Array, pool: Array) -> None:
         allele.start -= _similar_run(reference, position, length, -1)
     else:
         allele.end += run + 1
+    # A repeat next door would let realigned reads slide, so their anchors must lie beyond it.
+    allele.end += _adjoining_repeat(reference, allele.end, 1, position + LONGEST_SPAN - allele.end)
+    allele.start -= _adjoining_repeat(reference, allele.start - 1, -1, allele.start - position + LONGEST_REPEAT)
+
+
+@helper
+def _adjoining_repeat(reference: Array, start: int, step: int, most: int) -> int:
+    """The length, at ``most``, of any short-period repeat that fills the flank from ``start``."""
+    for period in range(1, _SLIDING_PERIODS + 1):
+        length = _LOOSE_BASES
+        while length < most and reference[start + step * length] == reference[start + step * (length + period)]:
+            length += 1
+        if length + period >= _ANCHORING_BASES and length >= _LOOSE_BASES + period:
+            return min(length + period, most)
+    return 0
 
 
 @helper

@@ -5,7 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, allele_prior, describe, normalise
+from allelic.calling.discovery.alleles import (
+    ALLELE,
+    LONGEST_INDEL,
+    allele_prior,
+    describe,
+    normalise,
+)
 from allelic.calling.model import context_at, substitution_error
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import GRAIN, Batch
@@ -17,6 +23,7 @@ _LEAST_LOG_ODDS = -5.0
 _LEAST_FRACTION = 0.5  # of the reads that one copy of an allele should have
 _ANCHOR = 20  # bases that an aligner needs around an indel before it reports one
 _SMALLEST_ERROR = 1e-5
+_RIVAL_SHARE = 0.4
 
 _TALLY = row_type(
     next="i4",  # another allele at the same position
@@ -50,8 +57,20 @@ def find_candidates(
     )
     count = _score_alleles(batch, found, models, ploidy, seen, np.empty(len(seen.alleles), _TALLY))
     alleles = seen.alleles[:count]
-    chosen = np.flatnonzero((alleles["score"] > _LEAST_LOG_ODDS) | (alleles["position"] == all_at))
-    return seen._replace(alleles=seen.alleles.take(chosen[seen.alleles["key"][chosen].argsort()]))
+    chosen = (alleles["score"] > _LEAST_LOG_ODDS) | (alleles["position"] == all_at)
+    chosen = np.flatnonzero(chosen | _rival_lengths(alleles, chosen))
+    return seen._replace(alleles=alleles.take(chosen[alleles["key"][chosen].argsort()]))
+
+
+def _rival_lengths(alleles: Array, chosen: Array) -> Array:
+    """Where a repeat seems to vary, its other common lengths must compete, errors though they look."""
+    slips = np.flatnonzero((alleles["kind"] != SUBSTITUTE) & (alleles["context"] > 0))
+    positions, repeat = np.unique(alleles["position"][slips], return_inverse=True)
+    reads, most = alleles["reads"][slips], np.zeros(len(positions), np.int32)
+    np.maximum.at(most, repeat, reads * chosen[slips])
+    rivals = np.zeros(len(alleles), np.bool_)
+    rivals[slips] = (most[repeat] > 0) & (reads >= np.maximum(_RIVAL_SHARE * most[repeat], 2))
+    return rivals
 
 
 @helper
@@ -63,7 +82,7 @@ def read_allele(
         return False
     allele.kind, allele.base, allele.length = difference.kind, difference.base, difference.length
     allele.position = difference.position - (difference.kind != SUBSTITUTE)
-    allele.inserted, allele.score = pooled, -math.inf
+    allele.inserted, allele.score, allele.reads = pooled, -math.inf, 0
     if difference.kind == INSERT:
         for at in range(difference.length):
             pool[pooled + at] = base_at(batch.data, read, difference.offset + at)
@@ -162,6 +181,7 @@ def _score_alleles(
             seen.coverage[sample, grain] = total
         for index in range(shown):
             allele, tally = alleles[in_sample[index]], tallies[in_sample[index]]
+            allele.reads = max(allele.reads, tally.reads)
             log_ratio = _log_ratio(model, allele, tally, depth[allele.position], ploidy)
             if log_ratio > _LEAST_LOG_ODDS:
                 _pool(allele, tally, log_ratio, math.log(allele_prior(model, allele)), len(models))

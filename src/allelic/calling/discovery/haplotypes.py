@@ -9,7 +9,7 @@ import numpy as np
 
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.observations import Observations
-from allelic.compiled import Array, Row, helper, kernel
+from allelic.compiled import Array, Row, helper, kernel, view
 from allelic.reads.records import DELETE, INSERT, mixed
 from allelic.reads.scan import SUBSTITUTE
 
@@ -18,6 +18,7 @@ MOST_INSERTED = 300  # bases, in one haplotype
 UNSEEN = 1 << 62  # the mask of a gVCF's <NON_REF>
 
 _SPARE_HAPLOTYPES = 4  # beyond the ploidy, for each sample
+_LEADING_ALLELES = 3
 _MOST_PROPOSALS = 256
 _LEAST_SHARE, _ENOUGH_READS = 0.12, 2.0
 _PARTIAL_READ, _ALONE, _FORCED = 0.6, 0.01, 1e9
@@ -31,7 +32,7 @@ class Haplotypes(NamedTuple):
 class _Votes(NamedTuple):
     masks: Array
     weights: Array
-    count: Array
+    size: Array
 
 
 def choose_haplotypes(
@@ -59,6 +60,11 @@ def choose_haplotypes(
     limits = ploidy + _SPARE_HAPLOTYPES, most, int(unseen)
     _choose(reference, candidates, loci, observations, forced, limits, *votes, chosen)
     return chosen._replace(masks=chosen.masks[: chosen.first[-1]])
+
+
+@view
+def masks_of(haplotypes: Haplotypes, locus: int) -> Array:
+    return haplotypes.masks[haplotypes.first[locus] : haplotypes.first[locus + 1]]
 
 
 @helper
@@ -93,23 +99,23 @@ def spell(
 @helper
 def _vote(votes: _Votes, mask: int, weight: float) -> None:
     index = 0
-    while index < votes.count[0] and votes.masks[index] != mask:
+    while index < votes.size[0] and votes.masks[index] != mask:
         index += 1
-    if index < votes.count[0]:
+    if index < votes.size[0]:
         votes.weights[index] += weight
     elif index < len(votes.masks):
         votes.masks[index], votes.weights[index] = mask, weight
-        votes.count[0] += 1
+        votes.size[0] += 1
 
 
 @helper
 def _take_best(votes: _Votes) -> tuple[int, float]:
     """Remove and return the heaviest mask and its weight, or 0 twice if none is left."""
     best = 0
-    for index in range(votes.count[0]):
+    for index in range(votes.size[0]):
         if votes.weights[index] > votes.weights[best]:
             best = index
-    weight = votes.weights[best] if votes.count[0] else 0.0
+    weight = votes.weights[best] if votes.size[0] else 0.0
     votes.weights[best] = 0.0
     return votes.masks[best] if weight else 0, weight
 
@@ -135,7 +141,7 @@ def _sample_votes(alleles: Array, locus: Row, rows: Array, balance: Array, votes
     common = 0
     for bit in range(locus.alleles):
         common |= int(balance[bit] > 0) << bit
-    votes.count[0], total = 0, 0.0
+    votes.size[0], total = 0, 0.0
     for index in range(len(rows)):
         row = rows[index]
         # A read that covers only a part of the locus is taken to agree with most others elsewhere.
@@ -147,6 +153,17 @@ def _sample_votes(alleles: Array, locus: Row, rows: Array, balance: Array, votes
             if common & unknown:
                 _vote(votes, row.shown | common & unknown, weight)
     return total
+
+
+@helper
+def _vote_for_leading_alleles(alleles: Array, votes: _Votes) -> None:
+    """Propose the commonest alleles alone, since in noisy reads errors may always be beside them."""
+    for bit in range(len(alleles)):
+        commoner = 0
+        for other in range(len(alleles)):
+            commoner += (alleles[other].reads, -other) > (alleles[bit].reads, -bit)
+        if commoner < _LEADING_ALLELES:
+            _vote(votes, 1 << bit, _ALONE)
 
 
 @kernel
@@ -167,13 +184,11 @@ def _choose(
     bases = np.empty(4 * MOST_INSERTED + 1024, np.uint8)
     for number in range(len(loci)):
         locus = loci[number]
-        of_all.count[0] = 0
+        of_all.size[0] = 0
         _vote(of_all, 0, 2 * _FORCED)
         for index in range(forced.first[number], forced.first[number + 1]):
             _vote(of_all, forced.masks[index], _FORCED * (forced.masks[index] != 0))
-        for bit in range(min(locus.alleles, per_sample)):
-            if locus.alleles <= per_sample // 2:
-                _vote(of_all, 1 << bit, _ALONE)
+        _vote_for_leading_alleles(candidates.alleles[locus.first_allele :][: locus.alleles], of_all)
         for cell in range(number * samples, (number + 1) * samples * (locus.alleles > 1)):
             rows = observations.rows[observations.first[cell] : observations.first[cell + 1]]
             total = _sample_votes(candidates.alleles, locus, rows, balance, of_sample)

@@ -6,24 +6,34 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.candidates import Candidates
-from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, UNSEEN, Haplotypes
-from allelic.calling.evidence.lanes import LANES
-from allelic.calling.model import context_at, substitution_error
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, UNSEEN, Haplotypes, masks_of
 from allelic.calling.discovery.observations import Observations, is_realigned
-from allelic.calling.evidence.window import Window, align_reads, lay_out, load_read, new_window, use_model
-from allelic.compiled import Array, Row, helper, kernel, row_type
+from allelic.calling.evidence.lanes import LANES
+from allelic.calling.evidence.window import (
+    Window,
+    align_reads,
+    lay_out,
+    load_read,
+    new_window,
+    use_model,
+)
+from allelic.calling.model import GOOD_QUALITY, context_at, substitution_error
+from allelic.compiled import Array, Row, helper, kernel, row_type, view
 from allelic.reads.batch import Batch
-from allelic.reads.records import REVERSE, base_at, is_acgt, quality_at
+from allelic.reads.records import REVERSE, base_at, is_acgt, qualities_start, quality_at
 
 FORWARD, BACKWARD, BOTH_STRANDS = 0, 1, 2
 TOP_MAPQ = 60
+TELLING = 0.4  # a fragment favours a haplotype if every other is less likely than this
 
 _SMALLEST_LIKELIHOOD = 1e-5
+_NEARBY, _POOR_BASE = 4, 0.6
 _MISMAPPED = np.minimum(10 ** (-np.arange(TOP_MAPQ + 1) / 10), 0.5)
 
 FRAGMENT = row_type(
     fragment="i4",
     mismatches="f4",
+    poor="f4",
     to_end="u1",  # bases from the locus to the nearer end of the read
     strand="u1",  # of the first mate seen
     strands="u1",  # or BOTH_STRANDS
@@ -38,7 +48,7 @@ class Evidence(NamedTuple):
     fragments: Array  # FRAGMENT rows
     likelihoods: Array  # for each cell a (fragments, haplotypes) table, whose rows peak at 1
     first: Array  # (cells,) where each cell's fragments start
-    count: Array
+    sizes: Array
     first_likelihood: Array
 
 
@@ -63,6 +73,27 @@ def weigh(
         batch, candidates, loci, observations, haplotypes, models, new_window(), places, evidence
     )
     return evidence
+
+
+@view
+def fragments_of(evidence: Evidence, cell: int) -> Array:
+    return evidence.fragments[evidence.first[cell] :][: evidence.sizes[cell]]
+
+
+@view
+def likelihoods_of(evidence: Evidence, cell: int, haplotypes: int) -> Array:
+    return evidence.likelihoods[evidence.first_likelihood[cell] :][: evidence.sizes[cell] * haplotypes]
+
+
+@helper
+def _poorness(data: Array, read: Row, row: Row) -> float:
+    """The share of poor bases over a locus, or just around it. Errors among them go together."""
+    first, last = max(row.first - _NEARBY, 0), min(row.last + _NEARBY, read.length)
+    qualities, poor = data[qualities_start(read) :][first:last], 0
+    for index in range(len(qualities)):
+        poor += qualities[index] < GOOD_QUALITY
+    own = row.last - row.first == 1 and quality_at(data, read, row.first) < GOOD_QUALITY
+    return max(poor / len(qualities), _POOR_BASE * own)
 
 
 @helper
@@ -99,22 +130,23 @@ def _normalise(values: Array, masks: Array, locus: Row, mapq: int) -> None:
 
 @helper
 def _add(
-    read: Row, row: Row, locus: Row, values: Array, cell: int, places: Array, evidence: Evidence
+    batch: Batch, row: Row, locus: Row, values: Array, cell: int, places: Array, evidence: Evidence
 ) -> None:
     """Add a read to a cell, as a new fragment or to its mate. ``places`` has each one's last row."""
-    first, place = evidence.first[cell], places[row.fragment]
-    is_new = not first <= place < first + evidence.count[cell]
+    read, first, place = batch.reads[row.read], evidence.first[cell], places[row.fragment]
+    poor = _poorness(batch.data, read, row)
+    is_new = not first <= place < first + evidence.sizes[cell]
     if is_new:
-        place = places[row.fragment] = first + evidence.count[cell]
-        evidence.count[cell] += 1
+        place = places[row.fragment] = first + evidence.sizes[cell]
+        evidence.sizes[cell] += 1
     fragment, strand = evidence.fragments[place], BACKWARD if read.flag & REVERSE else FORWARD
     to_end = min(max(min(locus.start - read.start, read.end - locus.end), 0), 255)
     if is_new:
         fragment.fragment, fragment.mismatches, fragment.odd = row.fragment, row.mismatches, row.odd
-        fragment.to_end, fragment.mapq = to_end, min(read.mapq, TOP_MAPQ)
+        fragment.to_end, fragment.poor, fragment.mapq = to_end, poor, min(read.mapq, TOP_MAPQ)
         fragment.strand = fragment.strands = strand
     else:
-        fragment.to_end = max(fragment.to_end, to_end)
+        fragment.to_end, fragment.poor = max(fragment.to_end, to_end), min(fragment.poor, poor)
         fragment.strands = strand if strand == fragment.strand else BOTH_STRANDS
 
     # Mates share any error of the library, so together they count as the surer one alone.
@@ -142,7 +174,7 @@ def _weigh(
     in_lane, likelihoods = np.empty(LANES, np.int64), np.empty((LANES, MOST_HAPLOTYPES + 1))
     for number in range(len(loci)):
         locus = loci[number]
-        masks = haplotypes.masks[haplotypes.first[number] : haplotypes.first[number + 1]]
+        masks = masks_of(haplotypes, number)
         known = masks[: len(masks) - (masks[len(masks) - 1] == UNSEEN)]
         if is_realigned(locus):
             lay_out(batch.reference, candidates, locus, known, window)
@@ -168,4 +200,4 @@ def _weigh(
                 for lane in range(lanes):
                     row, values = observations.rows[in_lane[lane]], likelihoods[lane, : len(masks)]
                     _normalise(values, masks, locus, batch.reads[row.read].mapq)
-                    _add(batch.reads[row.read], row, locus, values, cell, places, evidence)
+                    _add(batch, row, locus, values, cell, places, evidence)

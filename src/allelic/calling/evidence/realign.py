@@ -37,7 +37,7 @@ class Slips(NamedTuple):
 
     columns: Array  # (haplotypes, slips, 2) from and to
     chances: Array  # (haplotypes, slips)
-    count: Array  # (haplotypes,)
+    sizes: Array  # (haplotypes,)
 
 
 def new_aligner() -> Aligner:
@@ -73,7 +73,7 @@ def set_slips(model: Row, repeats: Array, offset: int, slips: Slips, haplotype: 
             slips.columns[haplotype, count, 1] = before + size * period * (step < units)
             slips.chances[haplotype, count] = chance
             count += 1
-    slips.count[haplotype] = count
+    slips.sizes[haplotype] = count
 
 
 @helper
@@ -147,7 +147,7 @@ def align(
                 aligner.matched[cell, lane] = _START
         for current in range(row, until):
             _advance(model, columns[diagonal:], current, width, aligner)
-            for index in range(slips.count[haplotype]):
+            for index in range(slips.sizes[haplotype]):
                 source = slips.columns[haplotype, index, 0] - diagonal - current
                 target = slips.columns[haplotype, index, 1] - diagonal - current
                 if 0 <= source < width and 0 <= target < width:

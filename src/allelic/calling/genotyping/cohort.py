@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.genotyping.genotypes import Genotypes, novelty, set_allele_priors
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes
+from allelic.calling.genotyping.genotypes import CLUSTERING, Genotypes, novelty, set_allele_priors
 from allelic.compiled import Array, helper, kernel
 from allelic.formats.ploidy import MOST_PLOIDY
 from allelic.population.gene_counting import Workspace, count_genes, new_workspace
@@ -127,7 +127,7 @@ def _presence(masks: Array, scratch: _Scratch, out: Array) -> None:
     """The chance that each haplotype exists at all, given that k copies are k times rarer than one."""
     out[0] = 1.0
     for haplotype in range(1, len(masks)):
-        prior = novelty(masks[haplotype], 0, scratch.allele_priors)
+        prior = novelty(masks[haplotype], 0, scratch.allele_priors, CLUSTERING)
         odds = 2 * prior / math.sqrt(max(scratch.totals[haplotype], 1.0))
         odds *= math.exp(min(scratch.log_ratios[haplotype], 200.0))
         out[haplotype] = odds / (1 + odds)

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.alleles import allele_prior
-from allelic.calling.discovery.haplotypes import UNSEEN, Haplotypes
+from allelic.calling.discovery.haplotypes import UNSEEN, Haplotypes, masks_of
 from allelic.calling.model import EXPLANATIONS, TRAITS
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.formats.ploidy import MOST_PLOIDY
 from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
 
 UNPHASED = -1
-_NEIGHBOUR_BOOST = 12.0  # variants come in clusters more often than chance would have it
+CLUSTERING = 12.0  # variants come in clusters more often than chance would have it
 _LIKELIEST_ALLELE = 0.3
 
 CALL = row_type(
@@ -74,7 +74,7 @@ def set_allele_priors(model: Row, alleles: Array, locus: Row, priors: Array) -> 
 
 
 @helper
-def novelty(mask: int, known: int, priors: Array) -> float:
+def novelty(mask: int, known: int, priors: Array, clustering: float) -> float:
     """The prior of a haplotype's alleles, other than those already ``known``."""
     chance, bit, has_neighbour = 1.0, 0, mask & known != 0
     if mask == UNSEEN:
@@ -82,7 +82,7 @@ def novelty(mask: int, known: int, priors: Array) -> float:
     while (mask & ~known) >> bit:
         if (mask & ~known) >> bit & 1:
             chance *= min(
-                priors[bit] * (_NEIGHBOUR_BOOST if has_neighbour else 1), _LIKELIEST_ALLELE
+                priors[bit] * (clustering if has_neighbour else 1), _LIKELIEST_ALLELE
             )
             has_neighbour = True
         bit += 1
@@ -102,7 +102,7 @@ def own_priors(
     for index in range(count):
         chance, known, reference_copies = 1.0, 0, 0
         for copy in range(ploidy):
-            chance *= novelty(masks[genotype[copy]], known, priors)
+            chance *= novelty(masks[genotype[copy]], known, priors, CLUSTERING)
             known |= masks[genotype[copy]]
             reference_copies += genotype[copy] == 0
         if known and ploidy > 1:
@@ -128,7 +128,7 @@ def set_own_priors(
 ) -> None:
     priors, genotype = np.empty(64), np.empty(MOST_PLOIDY, np.int64)
     for number in range(len(loci)):
-        masks = haplotypes.masks[haplotypes.first[number] : haplotypes.first[number + 1]]
+        masks = masks_of(haplotypes, number)
         for sample in range(len(models)):
             ploidy, model = genotypes.ploidy[number * len(models) + sample], models[sample]
             if ploidy:

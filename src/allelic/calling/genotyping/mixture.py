@@ -10,56 +10,36 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.candidates import Candidates
-from allelic.calling.evidence.fragments import BACKWARD, FORWARD, TOP_MAPQ, Evidence
-from allelic.calling.genotyping.genotypes import Genotypes, cell_start, novelty, set_allele_priors
-from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes
-from allelic.calling.model import (
-    CLEAN,
-    EXCESS_DEPTH,
-    EXPLANATIONS,
-    FEW_FOREIGN,
-    FOREIGN_COPY,
-    FOREIGN_TRAITS,
-    FORWARD_BURST,
-    INDEL,
-    LOW_MAPQ,
-    MINORITY,
-    MISMATCHES,
-    ODDNESS,
-    READ_ENDS,
-    REVERSE_BURST,
-    SNV,
-    TRACE,
-    TRAIT_EDGES,
-    TRAITS,
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes, masks_of
+from allelic.calling.evidence.fragments import Evidence, fragments_of, likelihoods_of
+from allelic.calling.genotyping.artefacts import (
+    Survey,
+    depth_ratio,
+    judge_traits,
+    new_survey,
+    set_shares,
+    sum_traits,
 )
+from allelic.calling.genotyping.genotypes import Genotypes, cell_start, novelty, set_allele_priors
+from allelic.calling.model import CLEAN, EXPLANATIONS, INDEL, SNV, TRAITS, temper
 from allelic.compiled import Array, Row, helper, kernel
 from allelic.formats.ploidy import MOST_PLOIDY
 from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
-from allelic.reads.batch import GRAIN
 from allelic.reads.scan import SUBSTITUTE
 
-TELLING = 0.4  # a fragment supports a haplotype if every other is less likely than this
-
-_EXPLANATIONS = len(EXPLANATIONS)
-_TRAITS = len(TRAITS)
-_TRACE_SHARE, _MINORITY_SHARE = 0.06, 0.16
-_BURST_SHARE, _POOR_BURST_SHARE, _END_SHARE = 0.2, 0.55, 0.5
-_FEW_FOREIGN_SHARE, _FOREIGN_COPY_SHARE = 0.22, 0.5
-_POOR_READ = 0.002
-_READ_END = 8
-_NOTHING_NEW = 0.3  # the prior of an artefact that shows only alleles of the genotype, or none
-_NEAR_GRAINS, _FAR_GRAINS = 6, 16  # the stretch on each side of a locus that gives its usual depth
+_EXPLANATIONS, _TRAITS = len(EXPLANATIONS), len(TRAITS)
+# By explanation: whether its reads may show any haplotype, and not just one;
+_SCATTERS = np.array([0, 0, 0, 1, 1, 1, 0, 0], np.float64)
+# and what stands for the allele's prior when it brings no new allele, as when reads show REF.
+_NOTHING_NEW = np.array([1, 0.02, 0.02, 0.02, 0.02, 0.3, 0.1, 0.1])
+_ARTEFACT_CLUSTERING = 100.0  # artefacts bring neighbouring alleles more readily than variants do
+_LIKELIEST_ARTEFACT = 0.3
 _SAFE_PRODUCT = 48  # fragments whose likelihoods can be multiplied without underflow
-_LEAST_LOG_LIKELIHOOD = -600.0
+_NEGLIGIBLE, _LEAST_LOG_LIKELIHOOD = 25.0, -600.0
 
 
 class Scratch(NamedTuple):
-    shares: Array  # (fragments, explanations) the chance that the artefact made each fragment
-    support: Array  # (haplotypes + 1,) fragments; the last counts all of them, as in the next
-    sums: Array  # (haplotypes + 1, traits)
-    bins: Array  # (haplotypes, traits)
-    foreignness: Array  # (haplotypes, explanations) how much the traits favour each
+    survey: Survey
     balance: Array  # (haplotypes,)
     allele_priors: Array
     genotype: Array
@@ -68,15 +48,10 @@ class Scratch(NamedTuple):
 
 
 def new_scratch(evidence: Evidence, genotypes: Genotypes) -> Scratch:
-    most = MOST_HAPLOTYPES + 2
     samples = len(genotypes.calls) // max(len(genotypes.first) - 1, 1)
     return Scratch(
-        np.zeros((evidence.count.max(initial=0), _EXPLANATIONS)),
-        np.empty(most, np.int64),
-        np.empty((most, _TRAITS)),
-        np.empty((most, _TRAITS), np.int64),
-        np.ones((most, _EXPLANATIONS)),
-        np.empty(most),
+        new_survey(evidence.sizes.max(initial=0)),
+        np.empty(MOST_HAPLOTYPES + 1),
         np.empty(64),
         np.empty(MOST_PLOIDY, np.int64),
         np.empty(_EXPLANATIONS),
@@ -85,13 +60,7 @@ def new_scratch(evidence: Evidence, genotypes: Genotypes) -> Scratch:
 
 
 @helper
-def temper(model: Row, fragments: int) -> float:
-    """Reads of one locus are correlated, so their evidence saturates with depth."""
-    return float(1 / (1 + model.overdispersion * (fragments - 1)))
-
-
-@helper
-def set_balance(model: Row, alleles: Array, locus: Row, masks: Array, balance: Array) -> None:
+def _set_balance(model: Row, alleles: Array, locus: Row, masks: Array, balance: Array) -> None:
     """How readily each haplotype's reads are aligned, against the reference's."""
     indels = 0
     for bit in range(locus.alleles):
@@ -102,82 +71,6 @@ def set_balance(model: Row, alleles: Array, locus: Row, masks: Array, balance: A
 
 
 @helper
-def _depth_ratio(coverage: Array, locus: Row) -> float:
-    """The depth at a locus over that of its better-covered side."""
-    here, left, right = locus.start // GRAIN, 0.0, 0.0
-    for distance in range(_NEAR_GRAINS, _FAR_GRAINS):
-        left += coverage[max(here - distance, 0)]
-        right += coverage[min(here + distance, len(coverage) - 1)]
-    return float(coverage[here] * (_FAR_GRAINS - _NEAR_GRAINS) / max(left, right, 1.0))
-
-
-@helper
-def _survey(
-    fragments: Array, likelihoods: Array, haplotypes: int, ploidy: int, scratch: Scratch
-) -> None:
-    """Sum the traits of each haplotype's fragments, and set each fragment's shares."""
-    for haplotype in range(haplotypes + 1):
-        scratch.support[haplotype] = 0
-        for trait in range(_TRAITS):
-            scratch.sums[haplotype, trait] = 0.0
-    at_ends = 0
-    for index in range(len(fragments)):
-        at_ends += fragments[index].to_end < _READ_END
-    scale = min(1.0, 2 / ploidy)
-    for index in range(len(fragments)):
-        fragment, favourite, rivals, worst = fragments[index], 0, 0, 1.0
-        for haplotype in range(haplotypes):
-            likelihood = likelihoods[index * haplotypes + haplotype]
-            favourite = haplotype if likelihood == 1 else favourite
-            rivals += likelihood > TELLING
-            worst = min(worst, likelihood)
-        for total in range(1 + (rivals == 1)):
-            row = favourite if total else haplotypes
-            scratch.support[row] += 1
-            scratch.sums[row, MISMATCHES] += fragment.mismatches
-            scratch.sums[row, ODDNESS] += fragment.odd
-            scratch.sums[row, LOW_MAPQ] += TOP_MAPQ - fragment.mapq
-        burst = (_POOR_BURST_SHARE if worst > _POOR_READ else _BURST_SHARE) * scale
-        shares = scratch.shares[index]
-        shares[TRACE], shares[MINORITY] = _TRACE_SHARE * scale, _MINORITY_SHARE * scale
-        shares[FORWARD_BURST] = burst * (fragment.strands == FORWARD)
-        shares[REVERSE_BURST] = burst * (fragment.strands == BACKWARD)
-        # Where every read ends at the same place, as in amplicons, that is no cause for doubt.
-        shares[READ_ENDS] = (
-            _END_SHARE * (fragment.to_end < _READ_END) * (1 - at_ends / len(fragments))
-        )
-        shares[FEW_FOREIGN], shares[FOREIGN_COPY] = (
-            _FEW_FOREIGN_SHARE * scale,
-            _FOREIGN_COPY_SHARE * scale,
-        )
-
-
-@helper
-def _judge_traits(
-    model: Row, kind: int, depth_ratio: float, haplotypes: int, scratch: Scratch
-) -> None:
-    for haplotype in range(haplotypes):
-        own, others = (
-            scratch.support[haplotype],
-            scratch.support[haplotypes] - scratch.support[haplotype],
-        )
-        ratio = 1.0
-        for trait in range(_TRAITS):
-            value = scratch.sums[haplotype, trait] / max(own, 1)
-            if trait == EXCESS_DEPTH:
-                scratch.foreignness[haplotype, FEW_FOREIGN], value = ratio, depth_ratio
-            elif trait != LOW_MAPQ:
-                rest = scratch.sums[haplotypes, trait] - scratch.sums[haplotype, trait]
-                value = value - rest / others if others else 0.0
-            level = 0
-            for edge in range(TRAIT_EDGES.shape[1]):
-                level += value >= TRAIT_EDGES[trait, edge]
-            scratch.bins[haplotype, trait] = level
-            ratio *= FOREIGN_TRAITS[trait, level] / model.traits[kind, trait, level]
-        scratch.foreignness[haplotype, FOREIGN_COPY] = ratio
-
-
-@helper
 def _intruder(ploidy: int, haplotypes: int, scratch: Scratch) -> int:
     """The haplotype with the most reads of those that the genotype lacks, or -1."""
     best, most = -1, 0
@@ -185,8 +78,8 @@ def _intruder(ploidy: int, haplotypes: int, scratch: Scratch) -> int:
         lacking = True
         for copy in range(ploidy):
             lacking &= scratch.genotype[copy] != haplotype
-        if lacking and scratch.support[haplotype] > most:
-            best, most = haplotype, scratch.support[haplotype]
+        if lacking and scratch.survey.support[haplotype] > most:
+            best, most = haplotype, scratch.survey.support[haplotype]
     return best
 
 
@@ -195,40 +88,34 @@ def _explain(
     likelihoods: Array, haplotypes: int, ploidy: int, intruder: int, scratch: Scratch, out: Array
 ) -> None:
     """The log-likelihood of the fragments under each explanation of one genotype."""
-    genotype, products, total = scratch.genotype, scratch.products, 0.0
+    genotype, products, shares, total = scratch.genotype, scratch.products, scratch.survey.shares, 0.0
     for copy in range(ploidy):
         total += scratch.balance[genotype[copy]]
-    explanations = _EXPLANATIONS if intruder >= 0 else 1
+    possible, count = _EXPLANATIONS if intruder >= 0 else 1, len(likelihoods) // haplotypes
     for explanation in range(_EXPLANATIONS):
-        out[explanation] = 0.0
-    count = len(likelihoods) // haplotypes
+        out[explanation] = 0.0 if explanation < possible else -math.inf
     for first in range(0, count, _SAFE_PRODUCT):
         for explanation in range(_EXPLANATIONS):
             products[explanation] = 1.0
         for index in range(first, min(first + _SAFE_PRODUCT, count)):
-            own = 0.0
+            row, own, others = likelihoods[index * haplotypes :], 0.0, 0.0
             for copy in range(ploidy):
-                own += (
-                    scratch.balance[genotype[copy]]
-                    * likelihoods[index * haplotypes + genotype[copy]]
-                )
+                own += scratch.balance[genotype[copy]] * row[genotype[copy]]
             own /= total
-            other = likelihoods[index * haplotypes + max(intruder, 0)]
+            one = row[max(intruder, 0)]
+            for haplotype in range(haplotypes * (haplotypes > 2)):
+                lacking = (haplotype != genotype[0]) & (haplotype != genotype[ploidy - 1])
+                others = max(others, row[haplotype] * lacking - one)
             for explanation in range(_EXPLANATIONS):
-                products[explanation] *= own + scratch.shares[index, explanation] * (other - own)
-        for explanation in range(explanations):
+                artefact = one + _SCATTERS[explanation] * others
+                products[explanation] *= own + shares[index, explanation] * (artefact - own)
+        for explanation in range(possible):
             out[explanation] += math.log(products[explanation])
 
 
 @helper
 def _mix(
-    model: Row,
-    kind: int,
-    masks: Array,
-    likelihoods: Array,
-    ploidy: int,
-    scratch: Scratch,
-    out: Array,
+    model: Row, kind: int, masks: Array, likelihoods: Array, ploidy: int, scratch: Scratch, out: Array
 ) -> float:
     """The log-likelihood of ``scratch.genotype``. ``out`` gets each explanation's part of it."""
     intruder = _intruder(ploidy, len(masks), scratch)
@@ -236,43 +123,34 @@ def _mix(
     power, known = temper(model, len(likelihoods) // len(masks)), 0
     peak = out[CLEAN] = out[CLEAN] * power
     if intruder < 0:
-        for explanation in range(1, _EXPLANATIONS):
-            out[explanation] = -math.inf
         return float(peak)
     for copy in range(ploidy):
         known |= masks[scratch.genotype[copy]]
-    prior = min(novelty(masks[intruder], known, scratch.allele_priors), _NOTHING_NEW)
+    prior = novelty(masks[intruder], known, scratch.allele_priors, _ARTEFACT_CLUSTERING)
     for explanation in range(1, _EXPLANATIONS):
-        odds = model.artefact_odds[kind, explanation] * scratch.foreignness[intruder, explanation]
-        out[explanation] = out[explanation] * power + math.log(min(prior * odds, _NOTHING_NEW))
+        odds = model.artefact_odds[kind, explanation] * scratch.survey.foreignness[intruder, explanation]
+        chance = odds * (prior if masks[intruder] & ~known else _NOTHING_NEW[explanation])
+        out[explanation] = out[explanation] * power + math.log(min(chance, _LIKELIEST_ARTEFACT))
         peak = max(peak, out[explanation])
     total = 0.0
     for explanation in range(_EXPLANATIONS):
-        total += math.exp(out[explanation] - peak)
+        if out[explanation] > peak - _NEGLIGIBLE:
+            total += math.exp(out[explanation] - peak)
     return float(peak + math.log(total))
 
 
 @helper
 def _summarise(call: Row, haplotypes: int, reference_likelihood: float, scratch: Scratch) -> None:
     """Keep what the M-step needs."""
-    main = min(1, haplotypes - 1)
+    survey, main = scratch.survey, min(1, haplotypes - 1)
     for haplotype in range(2, haplotypes):
-        main = haplotype if scratch.support[haplotype] > scratch.support[main] else main
-    call.main, call.main_reads, call.reference_reads = (
-        main,
-        scratch.support[main],
-        scratch.support[0],
-    )
+        main = haplotype if survey.support[haplotype] > survey.support[main] else main
+    call.main, call.main_reads, call.reference_reads = main, survey.support[main], survey.support[0]
     for trait in range(_TRAITS):
-        call.traits[trait] = scratch.bins[main, trait]
+        call.traits[trait] = survey.bins[main, trait]
     for explanation in range(_EXPLANATIONS):
-        expected = 0.0
-        for index in range(scratch.support[haplotypes]):
-            expected += scratch.shares[index, explanation]
-        call.artefact_reads[explanation] = expected
-        call.explanations[explanation] = math.exp(
-            scratch.table[0, explanation] - reference_likelihood
-        )
+        call.artefact_reads[explanation] = survey.reads[explanation]
+        call.explanations[explanation] = math.exp(scratch.table[0, explanation] - reference_likelihood)
 
 
 @kernel
@@ -286,39 +164,27 @@ def set_likelihoods(
     genotypes: Genotypes,
 ) -> None:
     for cell in range(len(genotypes.calls)):
-        number, sample = cell // len(models), cell % len(models)
-        locus, model, call, ploidy = (
-            loci[number],
-            models[sample],
-            genotypes.calls[cell],
-            genotypes.ploidy[cell],
-        )
-        if ploidy == 0 or evidence.count[cell] == 0:
+        number, sample, ploidy = cell // len(models), cell % len(models), genotypes.ploidy[cell]
+        if ploidy == 0 or evidence.sizes[cell] == 0:
             continue
-        masks = haplotypes.masks[haplotypes.first[number] : haplotypes.first[number + 1]]
-        fragments = evidence.fragments[evidence.first[cell] :][: evidence.count[cell]]
-        likelihoods = evidence.likelihoods[evidence.first_likelihood[cell] :][
-            : len(fragments) * len(masks)
-        ]
-        kind = INDEL if locus.has_indel else SNV
+        locus, model, masks = loci[number], models[sample], masks_of(haplotypes, number)
+        fragments, likelihoods = fragments_of(evidence, cell), likelihoods_of(evidence, cell, len(masks))
+        kind, depth = INDEL if locus.has_indel else SNV, depth_ratio(candidates.coverage[sample], locus)
         set_allele_priors(model, candidates.alleles, locus, scratch.allele_priors)
-        set_balance(model, candidates.alleles, locus, masks, scratch.balance)
-        _survey(fragments, likelihoods, len(masks), ploidy, scratch)
-        _judge_traits(
-            model, kind, _depth_ratio(candidates.coverage[sample], locus), len(masks), scratch
-        )
+        _set_balance(model, candidates.alleles, locus, masks, scratch.balance)
+        set_shares(fragments, ploidy, scratch.survey)
+        sum_traits(fragments, likelihoods, len(masks), scratch.survey)
+        judge_traits(model.traits[kind], depth, len(masks), scratch.survey)
 
         start = cell_start(genotypes, number, sample, len(models))
         out = genotypes.log_likelihoods[start : start + genotype_count(len(masks), ploidy)]
         best, worst = -math.inf, math.inf
         first_genotype(scratch.genotype, ploidy)
         for index in range(len(out)):
-            out[index] = _mix(
-                model, kind, masks, likelihoods, ploidy, scratch, scratch.table[index]
-            )
+            out[index] = _mix(model, kind, masks, likelihoods, ploidy, scratch, scratch.table[index])
             best, worst = max(best, out[index]), min(worst, out[index])
             next_genotype(scratch.genotype, ploidy)
-        _summarise(call, len(masks), out[0], scratch)
-        call.informative = best - worst > 0.1
+        _summarise(genotypes.calls[cell], len(masks), out[0], scratch)
+        genotypes.calls[cell].informative = best - worst > 0.1
         for index in range(len(out)):
             out[index] = max(out[index] - best, _LEAST_LOG_LIKELIHOOD)

@@ -9,11 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.evidence.fragments import Evidence
-from allelic.calling.genotyping.genotypes import UNPHASED, Genotypes, cell_start, nth_genotype
 from allelic.calling.discovery.haplotypes import Haplotypes
-from allelic.calling.genotyping.mixture import temper
-from allelic.calling.model import FEW_FOREIGN, FOREIGN_COPY
+from allelic.calling.evidence.fragments import Evidence, fragments_of
+from allelic.calling.genotyping.genotypes import UNPHASED, Genotypes, cell_start, nth_genotype
+from allelic.calling.model import FEW_FOREIGN, FOREIGN_COPY, temper
 from allelic.compiled import Array, helper, kernel
 from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
 
@@ -91,7 +90,7 @@ def _link(
         if pair[0] == pair[1]:
             continue
         count = haplotypes.first[number + 1] - haplotypes.first[number]
-        fragments = evidence.fragments[evidence.first[cell] :][: evidence.count[cell]]
+        fragments = fragments_of(evidence, cell)
         neighbour, link = _leading_set(fragments, phases, votes), 0.0
         for index in range(len(fragments) * (neighbour != UNPHASED)):
             if phases.sets[fragments[index].fragment] == neighbour:
@@ -139,7 +138,7 @@ def use_phase(
     shares = np.empty(len(evidence.fragments))
     for cell in range(len(genotypes.calls)):
         number, sample, call = cell // len(models), cell % len(models), genotypes.calls[cell]
-        fragments = evidence.fragments[evidence.first[cell] :][: evidence.count[cell]]
+        fragments = fragments_of(evidence, cell)
         neighbour = _leading_set(fragments, phases, votes)
         if (
             genotypes.ploidy[cell] != 2

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from allelic.calling.inference import Inference, Settings, block_size
-from allelic.calling.genotyping.mixture import temper
+from allelic.calling.model import temper
 from allelic.calling.output.records import PHRED, TOP_GQ, TOP_PL, contig_names
 from allelic.calling.output.sites import Sites
 from allelic.compiled import Array, Row, helper, kernel, row_type

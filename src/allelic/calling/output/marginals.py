@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.genotyping.genotypes import cell_start, nth_genotype
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES
+from allelic.calling.evidence.fragments import TELLING
+from allelic.calling.genotyping.genotypes import cell_start, nth_genotype
 from allelic.calling.inference import Inference
-from allelic.calling.genotyping.mixture import TELLING
 from allelic.calling.output.sites import NO_ALLELE, Sites
 from allelic.compiled import Array, Row, helper
 from allelic.formats.ploidy import MOST_PLOIDY
@@ -71,7 +71,7 @@ def _count_depths(
     inference: Inference, site: Row, cell: int, haplotypes: int, depths: Array, out: Marginals
 ) -> None:
     evidence = inference.evidence
-    for index in range(evidence.count[cell]):
+    for index in range(evidence.sizes[cell]):
         at, allele, rivals = evidence.first_likelihood[cell] + index * haplotypes, NO_ALLELE, 0
         for haplotype in range(haplotypes):
             if evidence.likelihoods[at + haplotype] > TELLING:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allelic.calling.discovery.haplotypes import masks_of
 from allelic.calling.genotyping.genotypes import UNPHASED, nth_genotype
 from allelic.calling.inference import Inference
 from allelic.calling.output.marginals import (
@@ -143,7 +144,7 @@ def _count_heterozygous_sites(
     haplotypes, genotypes = inference.haplotypes, inference.genotypes
     for index in range(len(sites.rows)):
         site = sites.rows[index]
-        masks = haplotypes.masks[haplotypes.first[site.locus] : haplotypes.first[site.locus + 1]]
+        masks = masks_of(haplotypes, site.locus)
         for cell in range(site.locus * samples, (site.locus + 1) * samples):
             call, ploidy = genotypes.calls[cell], genotypes.ploidy[cell]
             if call.phase_set == UNPHASED or call.best == 0:
@@ -174,7 +175,7 @@ def _put_info(
     first, quality, genes = site.locus * samples, 0.0, 0
     for sample in range(samples):
         ploidy, alleles = genotypes.ploidy[first + sample], marginals.called[sample]
-        digest.depth += inference.evidence.count[first + sample]
+        digest.depth += inference.evidence.sizes[first + sample]
         if ploidy and genotypes.calls[first + sample].informative:
             genes += ploidy
             quality -= PHRED * math.log(max(marginals.posteriors[sample, 0], 1e-255))
@@ -246,7 +247,7 @@ def _put_call(
         min(_rounded(-PHRED * math.log(max(wrong, 1e-10))), TOP_GQ) if known else MISSING,
         0,
     )
-    at = put_number(out, at, COLON, inference.evidence.count[cell], 0)
+    at = put_number(out, at, COLON, inference.evidence.sizes[cell], 0)
     for field in range(3):  # both strands, forward, reverse
         for allele in range(site.alleles):
             reads = marginals.depths[sample, 0, allele] * (field != 2) + marginals.depths[
@@ -307,7 +308,7 @@ def _write(
     _count_heterozygous_sites(inference, sites, samples, marginals, context)
     for index in range(len(sites.rows)):
         site, digest = sites.rows[index], digests[index]
-        masks = haplotypes.masks[haplotypes.first[site.locus] : haplotypes.first[site.locus + 1]]
+        masks = masks_of(haplotypes, site.locus)
         map_haplotypes(site, sites, masks, marginals)
         for sample in range(samples):
             marginalise(inference, site, sample, samples, len(masks), marginals)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.alleles import LONGEST_INDEL
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, UNSEEN, masks_of
 from allelic.calling.genotyping.genotypes import nth_genotype
-from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, UNSEEN
 from allelic.calling.inference import Inference
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.formats.ploidy import MOST_PLOIDY
@@ -112,7 +112,7 @@ def _find_sites(reference: Array, inference: Inference, snvs_only: bool, sites: 
     count = used = at = 0
     for number in range(len(inference.loci)):
         locus = inference.loci[number]
-        masks = haplotypes.masks[haplotypes.first[number] : haplotypes.first[number + 1]]
+        masks = masks_of(haplotypes, number)
         alleles = inference.candidates.alleles[locus.first_allele :][: locus.alleles]
         called, bits = _called_haplotypes(inference, number, genotype), 0
         for bit in range(len(alleles) * (called > 1)):
