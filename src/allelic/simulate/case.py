@@ -184,7 +184,7 @@ def _write_bam(path: Path, genome: Genome, sample: str, lines: Iterable[Bytes]) 
         with unsorted.open("wb") as file:
             file.write("".join([*header, f"@RG\tID:{READ_GROUP}\tSM:{sample}\n"]).encode())
             file.writelines(text.data for text in lines)
-        pysam.sort("--no-PG", "-o", str(path), str(unsorted))
+        pysam.sort("--no-PG", "-l", "3", "-o", str(path), str(unsorted))
     finally:
         unsorted.unlink(missing_ok=True)
     pysam.index(str(path))

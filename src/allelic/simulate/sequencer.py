@@ -42,6 +42,7 @@ class _Errors(NamedTuple):
     wear: float
     damage: float
     read_length: int
+    random: NDArray[np.uint64]  # [1]: the state of ``_uniform``
 
 
 class _Sample(NamedTuple):
@@ -85,6 +86,7 @@ def sequence(
         float(machine.wear),
         float(machine.damage),
         machine.read_length,
+        rng.integers(1 << 64, size=1, dtype=np.uint64),
     )
     genotypes, lengths = genotypes.copy(), fragments[:, 1] - fragments[:, 0]
     room = 2 * lengths.max(initial=0) + 1000
@@ -94,14 +96,12 @@ def sequence(
     text, done = np.empty(TEXT_PER_BATCH + 40 * room, np.uint8), 0
     sample = _Sample(genome, edits, genotypes, fragments, genome.contig_of(fragments[:, 0]))
     while done < len(fragments):
-        seed = int(rng.integers(1 << 32))
-        done, size = _sequence(seed, done, sample, errors, fragment, (left, right), text)
+        done, size = _sequence(done, sample, errors, fragment, (left, right), text)
         yield text[:size]
 
 
 @kernel
 def _sequence(
-    seed: int,
     done: int,
     sample: _Sample,
     errors: _Errors,
@@ -110,17 +110,16 @@ def _sequence(
     text: Bytes,
 ) -> tuple[int, int]:
     """Write the fragments after ``done`` until ``text`` is full. Returns both new counts."""
-    np.random.seed(seed)
     genome, edits, genotypes, fragments, contigs = sample
     at = 0
     while done < len(fragments) and at < TEXT_PER_BATCH:
         contig, start, end = contigs[done], fragments[done, 0], fragments[done, 1]
         done += 1
-        haplotype = genotypes[:, np.random.randint(genotypes.shape[1])]
+        haplotype = genotypes[:, int(_uniform(errors) * genotypes.shape[1])]
         size = _copy(start, end, genome, edits, haplotype, errors, fragment)
         length = min(size, errors.read_length or size)
-        flipped, paired = np.random.random() < 0.5, errors.read_length > 0
-        quality = 60 if np.random.random() > UNSURE_MAPPING_SHARE else np.random.randint(60)
+        flipped, paired = _uniform(errors) < 0.5, errors.read_length > 0
+        quality = 60 if _uniform(errors) > UNSURE_MAPPING_SHARE else int(_uniform(errors) * 60)
         for mate in range(1 + paired):
             offset, reverse = mate * (size - length), mate == 1 if paired else flipped
             _read(fragment, offset, length, reverse, contig, genome, errors, mates[mate])
@@ -165,17 +164,19 @@ def _copy(
             site += 1
             continue
         unit = max(load_u8(genome.period, position), 1)
-        draw, slip = np.random.random(), errors.slips[genome.tract[position] // unit]
+        draw, slip = _uniform(errors), errors.slips[genome.tract[position] // unit]
         if draw < slip * LOSS_SHARE and position + unit <= edits.positions[site]:
             position += unit
             continue
         if slip * LOSS_SHARE <= draw < slip:
             for index in range(position, position + unit):
-                out.bases[size] = genome.bases[index] if genome.period[position] else _any_base()
+                out.bases[size] = (
+                    genome.bases[index] if genome.period[position] else _any_base(errors)
+                )
                 out.places[size] = UNPLACED
                 size += 1
         base = genome.bases[position]
-        out.bases[size] = _other_base(base) if draw > 1 - errors.damage else base
+        out.bases[size] = _other_base(base, errors) if draw > 1 - errors.damage else base
         out.places[size] = position
         size, position = size + 1, position + 1
     return size
@@ -196,13 +197,15 @@ def _read(
     level = len(errors.qualities) - 1
     for cycle in range(length):
         index = length - 1 - cycle if reverse else cycle
-        draw = (np.random.random() - QUALITY_PERSISTENCE) / (1 - QUALITY_PERSISTENCE)
+        draw = (_uniform(errors) - QUALITY_PERSISTENCE) / (1 - QUALITY_PERSISTENCE)
         if draw >= 0:
             wear, level = 1 + (errors.wear - 1) * cycle / length, len(errors.qualities) - 1
             while level and draw < errors.cumulative_shares[level - 1] * wear:
                 level -= 1
         base = fragment.bases[offset + index]
-        out.bases[index] = _other_base(base) if np.random.random() < errors.rates[level] else base
+        out.bases[index] = (
+            _other_base(base, errors) if _uniform(errors) < errors.rates[level] else base
+        )
         out.qualities[index] = errors.qualities[level]
         out.places[index] = fragment.places[offset + index]
     first, last = genome.bounds[contig], genome.bounds[contig + 1]
@@ -211,13 +214,23 @@ def _read(
 
 
 @helper
-def _any_base() -> int:
-    return int(BASES[np.random.randint(4)])
+def _uniform(errors: _Errors) -> float:
+    """SplitMix64. Numba's own generator would take most of the time."""
+    errors.random[0] += np.uint64(0x9E3779B97F4A7C15)
+    bits = errors.random[0]
+    bits = (bits ^ bits >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
+    return float(np.int64(bits >> np.uint64(11))) / (1 << 53)
 
 
 @helper
-def _other_base(base: int) -> int:
+def _any_base(errors: _Errors) -> int:
+    return int(BASES[int(_uniform(errors) * 4)])
+
+
+@helper
+def _other_base(base: int, errors: _Errors) -> int:
     while True:
-        other = _any_base()
+        other = _any_base(errors)
         if other != base:
             return other
