@@ -114,7 +114,7 @@ def infer(
         if len(models) == 1 or not settings.population_prior:
             grains = batch.positions_of(loci["key"]) // GRAIN
             blocks = batch.keys_of(np.arange(0, len(batch.reference), GRAIN)) // block_size(models)
-            use_neighbourhood(loci, grains, blocks, candidates.coverage, haplotypes, models, genotypes, priors)
+            use_neighbourhood(grains, blocks, candidates.coverage, haplotypes, models, genotypes, priors)
         decide(haplotypes, priors, genotypes)
         link_loci(haplotypes, evidence, genotypes, fragments, _SURE_ENOUGH_TO_PHASE)
     return Inference(candidates, loci, observations, haplotypes, evidence, genotypes, frequencies)

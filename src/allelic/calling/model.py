@@ -53,6 +53,7 @@ FOREIGN_TRAITS = np.array(
 MODEL = row_type(
     depth="f8",
     read_length="f8",
+    poor_bases="f8",  # the share below GOOD_QUALITY
     base_error=("f8", QUALITIES),  # by reported quality
     substitution=("f8", (2, CONTEXTS, 4)),  # its factor by poor or good quality, context and base
     gap_error=("f8", 2),  # insertions and deletions per base, outside repeats
@@ -73,7 +74,7 @@ MODEL = row_type(
 def prior_models(samples: int) -> Array:
     """What is assumed before any read is seen: an outbred human on a short-read sequencer."""
     model = np.zeros((), MODEL)
-    model["depth"], model["read_length"] = 30, 150
+    model["depth"], model["read_length"], model["poor_bases"] = 30, 150, 0.05
     model["base_error"] = np.minimum(10 ** (-np.arange(QUALITIES) / 10) + 1e-4, 0.75)
     model["base_error"][NO_QUALITY] = 0.005
     model["substitution"] = 1 / 3
@@ -106,6 +107,7 @@ def model_bounds() -> tuple[Array, Array]:
     for name, limits in {
         "depth": (0.001, 1e9),
         "read_length": (20, 1e9),
+        "poor_bases": (1e-6, 1),
         "base_error": (1e-6, 0.75),
         "substitution": (1e-3, 100),
         "gap_error": (1e-7, 0.2),

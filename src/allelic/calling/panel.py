@@ -9,7 +9,7 @@ from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, describe, n
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import Haplotypes
 from allelic.calling.inference import Inference
-from allelic.calling.output.records import record_without_reads
+from allelic.calling.output.fields import without_reads
 from allelic.calling.output.sites import SITE, Sites
 from allelic.calling.ploidy import Ploidy
 from allelic.compiled import Array, kernel, row_type
@@ -80,6 +80,7 @@ class PlacedPanel:
         rows = np.zeros(len(keys), SITE)
         rows["key"], rows["locus"], rows["length"] = keys, of_site, self.lengths
         rows["first_allele"], rows["alleles"] = first, self.counts
+        rows["requested"] = True
         rows["letters"] = np.diff(ends, prepend=0)
         rows["first_letter"] = ends - rows["letters"]
         rows["bits"] = np.bitwise_or.reduceat(masks.clip(0), first) if len(keys) else 0
@@ -90,18 +91,11 @@ class PlacedPanel:
         keys, ends, _ = self.panel.sites
         written = np.isin(ends, sites.rows["first_letter"] + sites.rows["letters"])
         missing = np.flatnonzero(~written & contains(shown, keys))
-        lines = [
-            record_without_reads(
-                reference.contigs[key >> CONTIG_SHIFT],
-                key & POSITION_MASK,
-                self.panel.columns(site),
-                int(self.counts[site]),
-                tuple(copies),
-            )
-            for site, key, copies in zip(
-                missing, keys[missing].tolist(), ploidy.at(keys[missing]).tolist(), strict=True
-            )
-        ]
+        lines, copies = [], ploidy.at(keys[missing]).tolist()
+        for site, key, row in zip(missing.tolist(), keys[missing].tolist(), copies, strict=True):
+            place = f"{reference.contigs[key >> CONTIG_SHIFT]}\t{(key & POSITION_MASK) + 1}\t"
+            rest = without_reads(int(self.counts[site]), tuple(row))
+            lines.append(place.encode() + self.panel.columns(site) + rest)
         return Lines.of(keys[missing], lines)
 
 

@@ -9,6 +9,7 @@ from allelic.calling.discovery.candidates import find_candidates
 from allelic.calling.discovery.loci import MARGIN, WIDEST_LOCUS
 from allelic.calling.inference import Settings, block_size, infer, prepare
 from allelic.calling.output.gvcf import reference_blocks
+from allelic.calling.output.marginals import marginalise
 from allelic.calling.output.piles import low_complexity_loci
 from allelic.calling.output.records import write_records
 from allelic.calling.output.sites import find_sites
@@ -71,41 +72,31 @@ def make_shards(job: Job, regions: Array | None, panel: Panel | None) -> list[Sh
 
 
 def call_shard(job: Job, shard: Shard) -> Output:
-    alignments, models, settings = job.alignments, job.models, job.settings
-    batch = load_batch(alignments, shard.blocks, margin=MARGIN, counted=shard.counted)
+    reference, models, settings = job.alignments.reference, job.models, job.settings
+    batch = load_batch(job.alignments, shard.blocks, margin=MARGIN, counted=shard.counted)
     found = prepare(batch, settings)
     candidates = find_candidates(batch, found, models, settings.ploidy.highest)
-    placed = None
-    if shard.panel is not None:
-        placed = place_panel(shard.panel, batch, alignments.reference)
-        candidates = placed.added_to(candidates)
-    inference = infer(
-        batch,
-        found,
-        candidates,
-        shard.blocks,
-        models,
-        settings,
-        forced=placed and placed.haplotypes,
-    )
-    sites = (
-        placed.sites(inference) if placed else find_sites(batch, inference, snvs_only=job.snvs_only)
-    )
-    sites.rows["low_complexity"] = low_complexity_loci(batch, inference)[sites.rows["locus"]]
+    if shard.panel is None:
+        inference = infer(batch, found, candidates, shard.blocks, models, settings)
+        sites, others = find_sites(batch, inference, snvs_only=job.snvs_only), None
+        if settings.gvcf:
+            others = reference_blocks(batch, found, inference, sites, shard.shown, models, settings, reference)
+    else:
+        panel = place_panel(shard.panel, batch, reference)
+        candidates = panel.added_to(candidates)
+        inference = infer(batch, found, candidates, shard.blocks, models, settings, forced=panel.haplotypes)
+        sites = panel.sites(inference)
+        others = panel.unread(sites, shard.shown, reference, settings.ploidy)
 
-    lines, digests = write_records(inference, sites, alignments.reference.contigs, len(models))
-    shown = np.flatnonzero(contains(shard.shown, lines.keys))
-    statistics = summarise(inference, sites, digests, shown, len(models))
-    lines = lines.take(shown)
-    if placed:
-        lines = lines.merged_with(
-            placed.unread(sites, shard.shown, alignments.reference, settings.ploidy)
-        )
-        statistics = statistics._replace(records=len(lines.keys))
-    elif settings.gvcf:
-        blocks = reference_blocks(
-            batch, found, inference, sites, shard.shown, job.models, settings, alignments.reference
-        )
-        lines = lines.merged_with(blocks)
+    # Sites outside the regions are written too, then dropped: they have a say in the phase sets.
+    sites.rows["low_complexity"] = low_complexity_loci(batch, inference)[sites.rows["locus"]]
+    marginals = marginalise(inference, sites, len(models))
+    shown = np.flatnonzero(contains(shard.shown, sites.rows["key"]))
+    lines = write_records(sites, marginals, reference.contigs).take(shown)
+    lines = lines if others is None else lines.merged_with(others)
+    statistics = summarise(inference, sites, marginals, shown)
     text = lines.text.tobytes()
-    return Output(bgzip(text) if job.compressed else text, statistics._replace(fates=batch.fates))
+    return Output(
+        bgzip(text) if job.compressed else text,
+        statistics._replace(fates=batch.fates, records=len(lines.keys)),
+    )

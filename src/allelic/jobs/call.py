@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from allelic.calling.calibration.em import Round, fit_models
-from allelic.calling.output.gvcf import GVCF_DEFINITIONS
 from allelic.calling.inference import Settings
 from allelic.calling.model import model_bounds
 from allelic.calling.ploidy import resolve_ploidy
-from allelic.calling.output.records import COHORT_DEFINITIONS, DEFINITIONS
+from allelic.calling.output.fields import definitions
 from allelic.calling.shard import Job, call_shard, make_shards
 from allelic.calling.output.statistics import Statistics
 from allelic.compiled import Array
@@ -176,9 +175,7 @@ def _header(job: Job, options: Options) -> bytes:
     reference, samples = job.alignments.reference, job.alignments.samples
     return vcf.header(
         contigs=zip(reference.contigs, reference.lengths.tolist(), strict=True),
-        definitions=DEFINITIONS
-        + COHORT_DEFINITIONS * (len(samples) > 1)
-        + GVCF_DEFINITIONS * options.gvcf,
+        definitions=definitions(cohort=len(samples) > 1, gvcf=options.gvcf),
         samples=samples,
         command=options.command_line,
     )

@@ -5,7 +5,7 @@ from itertools import combinations_with_replacement
 
 from allelic.calling.explanation import Explanation, SampleView
 from allelic.calling.model import EXPLANATIONS
-from allelic.calling.output.records import PHRED
+from allelic.calling.output.fields import PHRED
 from allelic.reads.fates import describe_reads
 
 _MOST_GENOTYPES, _WORTH_NAMING = 6, 60.0

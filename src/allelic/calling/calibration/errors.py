@@ -50,6 +50,7 @@ def fit_errors(
 
 def _fit_bases(models: Array, errors: Array, bases: Array) -> None:
     rates, by_quality = models["base_error"], bases.sum(axis=2)
+    models["poor_bases"] = by_quality[:, :GOOD_QUALITY].sum(axis=1) / (by_quality.sum(axis=1) + 1)
     reported = rates[:, :_DISOWNED].copy()
     rates *= excess(errors["by_quality"], rates * by_quality, _BY_QUALITY)
 

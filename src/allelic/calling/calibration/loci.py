@@ -11,6 +11,7 @@ _PSEUDO_VARIANTS, _PSEUDO_READS, _PSEUDO_PAIRS = 10.0, 300.0, 20_000.0
 _PSEUDO_ARTEFACTS, _PSEUDO_TRAITS = 100.0, 150.0
 _INNER_STEPS = 12
 _LEAST_SEEN = 0.1
+_STRETCH, _ARTEFACTS_PER_STRETCH = 512, 2
 _WELL_COVERED = 60  # a deeper locus weighs no more
 
 
@@ -29,6 +30,11 @@ def fit_artefacts(models: Array, last: Array, inference: Inference) -> Array:
         reads = of_kind["artefact_reads"]
         seen = np.maximum(1 - np.exp(-reads) * (1 + reads), _LEAST_SEEN)
         stands_for = (of_kind["main_reads"] > 1)[..., None] / seen
+        # One bad stretch of the genome brings many artefacts, but says little about the rest.
+        stretch = np.unique(inference.loci["key"][chosen] // _STRETCH, return_inverse=True)[1]
+        together = np.zeros((len(chosen), len(models)), np.float32)
+        np.add.at(together, stretch, artefacts[..., CLEAN + 1 :].sum(axis=2))
+        stands_for /= np.maximum(together[stretch] / _ARTEFACTS_PER_STRETCH, 1)[..., None]
         odds = before = last["artefact_odds"][:, kind]
         for _ in range(_INNER_STEPS):
             factor = (odds / before).astype(np.float32)

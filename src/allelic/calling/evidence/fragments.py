@@ -27,7 +27,8 @@ TOP_MAPQ = 60
 TELLING = 0.4  # a fragment favours a haplotype if every other is less likely than this
 
 _SMALLEST_LIKELIHOOD = 1e-5
-_NEARBY, _POOR_BASE = 4, 0.6
+_NEARBY, _STRETCH = 4, 16
+_GARBLED = 0.3  # the chance that a wholly poor stretch of a read means nothing
 _MISMAPPED = np.minimum(10 ** (-np.arange(TOP_MAPQ + 1) / 10), 0.5)
 
 FRAGMENT = row_type(
@@ -86,14 +87,15 @@ def likelihoods_of(evidence: Evidence, cell: int, haplotypes: int) -> Array:
 
 
 @helper
-def _poorness(data: Array, read: Row, row: Row) -> float:
-    """The share of poor bases over a locus, or just around it. Errors among them go together."""
+def _poorness(data: Array, read: Row, row: Row, model: Row) -> float:
+    """How far the worst stretch of a read over a locus exceeds the usual share of poor bases."""
     first, last = max(row.first - _NEARBY, 0), min(row.last + _NEARBY, read.length)
-    qualities, poor = data[qualities_start(read) :][first:last], 0
+    qualities, poor, worst = data[qualities_start(read) :][first:last], 0, 0
     for index in range(len(qualities)):
         poor += qualities[index] < GOOD_QUALITY
-    own = row.last - row.first == 1 and quality_at(data, read, row.first) < GOOD_QUALITY
-    return max(poor / len(qualities), _POOR_BASE * own)
+        poor -= index >= _STRETCH and qualities[index - _STRETCH] < GOOD_QUALITY
+        worst = max(worst, poor)
+    return float(max(worst / min(len(qualities), _STRETCH) - model.poor_bases, 0.0))
 
 
 @helper
@@ -116,12 +118,12 @@ def _read_off(
 
 
 @helper
-def _normalise(values: Array, masks: Array, locus: Row, mapq: int) -> None:
+def _normalise(values: Array, masks: Array, locus: Row, mapq: int, poor: float) -> None:
     """Scale a read's likelihoods to the best, and allow for its being misplaced or misread."""
     best, worst, known = 1e-300, 1.0, len(masks) - (masks[len(masks) - 1] == UNSEEN)
     for haplotype in range(known):
         best, worst = max(best, values[haplotype]), min(worst, values[haplotype])
-    floor = _MISMAPPED[min(mapq, TOP_MAPQ)] + _SMALLEST_LIKELIHOOD
+    floor = _MISMAPPED[min(mapq, TOP_MAPQ)] + _GARBLED * poor * poor * poor + _SMALLEST_LIKELIHOOD
     if is_realigned(locus):  # a read that fits no haplotype well says little about which is best
         floor += _SMALLEST_LIKELIHOOD / math.sqrt(math.sqrt(min(best, 1.0)))
     for haplotype in range(len(masks)):
@@ -130,11 +132,10 @@ def _normalise(values: Array, masks: Array, locus: Row, mapq: int) -> None:
 
 @helper
 def _add(
-    batch: Batch, row: Row, locus: Row, values: Array, cell: int, places: Array, evidence: Evidence
+    read: Row, row: Row, poor: float, locus: Row, values: Array, cell: int, places: Array, evidence: Evidence
 ) -> None:
     """Add a read to a cell, as a new fragment or to its mate. ``places`` has each one's last row."""
-    read, first, place = batch.reads[row.read], evidence.first[cell], places[row.fragment]
-    poor = _poorness(batch.data, read, row)
+    first, place = evidence.first[cell], places[row.fragment]
     is_new = not first <= place < first + evidence.sizes[cell]
     if is_new:
         place = places[row.fragment] = first + evidence.sizes[cell]
@@ -199,5 +200,7 @@ def _weigh(
                     align_reads(model, window, lanes, likelihoods)
                 for lane in range(lanes):
                     row, values = observations.rows[in_lane[lane]], likelihoods[lane, : len(masks)]
-                    _normalise(values, masks, locus, batch.reads[row.read].mapq)
-                    _add(batch, row, locus, values, cell, places, evidence)
+                    read = batch.reads[row.read]
+                    poor = _poorness(batch.data, read, row, model)
+                    _normalise(values, masks, locus, read.mapq, poor)
+                    _add(read, row, poor, locus, values, cell, places, evidence)

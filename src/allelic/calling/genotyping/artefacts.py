@@ -28,7 +28,7 @@ from allelic.reads.batch import GRAIN
 
 # The share of a diploid's reads that each artefact takes.
 _TRACE, _MINORITY, _FEW_FOREIGN, _FOREIGN_COPY, _AT_ENDS = 0.06, 0.16, 0.22, 0.5, 0.5
-_BURST, _BURST_IF_POOR, _OTHER_STRAND_IF_POOR = 0.2, 0.6, 0.3
+_BURST, _BURST_IF_POOR, _OTHER_STRAND_IF_POOR = 0.2, 0.6, 0.2
 _READ_END = 8
 _NEAR_GRAINS, _FAR_GRAINS = 6, 16  # the stretch on each side of a locus that gives its usual depth
 _TRAITS, _EXPLANATIONS = len(TRAITS), len(EXPLANATIONS)
@@ -39,6 +39,7 @@ class Survey(NamedTuple):
     """Of one cell. Tables by haplotype have a last row for all the fragments."""
 
     shares: Array  # (fragments, explanations) the chance that the artefact made each fragment
+    poor: Array  # (fragments,) the square of each one's share of poor bases
     reads: Array  # (explanations,) the sum of the shares
     support: Array  # (haplotypes,) the fragments that favour only this one
     sums: Array  # (haplotypes, traits)
@@ -50,6 +51,7 @@ def new_survey(fragments: int) -> Survey:
     most = MOST_HAPLOTYPES + 2
     return Survey(
         np.zeros((fragments, _EXPLANATIONS)),
+        np.empty(fragments),
         np.empty(_EXPLANATIONS),
         np.empty(most, np.int64),
         np.empty((most, _TRAITS)),
@@ -69,6 +71,7 @@ def set_shares(fragments: Array, ploidy: int, survey: Survey) -> None:
         survey.reads[explanation] = 0.0
     for index in range(len(fragments)):
         fragment, shares = fragments[index], survey.shares[index]
+        survey.poor[index] = fragment.poor * fragment.poor
         hit = (_BURST + _BURST_IF_POOR * fragment.poor) * scale
         spared = _OTHER_STRAND_IF_POOR * fragment.poor * scale
         shares[TRACE], shares[MINORITY] = _TRACE * scale, _MINORITY * scale

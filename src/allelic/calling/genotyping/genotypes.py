@@ -7,7 +7,7 @@ import numpy as np
 
 from allelic.calling.discovery.alleles import allele_prior
 from allelic.calling.discovery.haplotypes import UNSEEN, Haplotypes, masks_of
-from allelic.calling.model import EXPLANATIONS, TRAITS
+from allelic.calling.model import EXPLANATIONS, FEW_FOREIGN, FOREIGN_COPY, TRAITS
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.formats.ploidy import MOST_PLOIDY
 from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
@@ -58,6 +58,12 @@ def cell_start(genotypes: Genotypes, locus: int, sample: int, samples: int) -> i
     """Where a cell's genotypes start, in the log-likelihoods and the posteriors."""
     width = (genotypes.first[locus + 1] - genotypes.first[locus]) // samples
     return int(genotypes.first[locus] + sample * width)
+
+
+@helper
+def foreign_share(call: Row) -> float:
+    """The chance that foreign reads are at work, if the genotype is the reference's."""
+    return float(call.explanations[FEW_FOREIGN] + call.explanations[FOREIGN_COPY])
 
 
 @helper

@@ -28,10 +28,10 @@ from allelic.population.variant_genotypes import first_genotype, genotype_count,
 from allelic.reads.scan import SUBSTITUTE
 
 _EXPLANATIONS, _TRAITS = len(EXPLANATIONS), len(TRAITS)
-# By explanation: whether its reads may show any haplotype, and not just one;
-_SCATTERS = np.array([0, 0, 0, 1, 1, 1, 0, 0], np.float64)
+# By explanation: whether its poor reads may show any haplotype, and not just one;
+_SCATTERS = np.array([0, 0, 0, 1, 1, 0, 0, 0], np.float64)
 # and what stands for the allele's prior when it brings no new allele, as when reads show REF.
-_NOTHING_NEW = np.array([1, 0.02, 0.02, 0.02, 0.02, 0.3, 0.1, 0.1])
+_NOTHING_NEW = np.array([1, 0.02, 0.02, 0.005, 0.005, 0.3, 0.1, 0.1])
 _ARTEFACT_CLUSTERING = 100.0  # artefacts bring neighbouring alleles more readily than variants do
 _LIKELIEST_ARTEFACT = 0.3
 _SAFE_PRODUCT = 48  # fragments whose likelihoods can be multiplied without underflow
@@ -106,6 +106,7 @@ def _explain(
             for haplotype in range(haplotypes * (haplotypes > 2)):
                 lacking = (haplotype != genotype[0]) & (haplotype != genotype[ploidy - 1])
                 others = max(others, row[haplotype] * lacking - one)
+            others *= scratch.survey.poor[index]
             for explanation in range(_EXPLANATIONS):
                 artefact = one + _SCATTERS[explanation] * others
                 products[explanation] *= own + shares[index, explanation] * (artefact - own)

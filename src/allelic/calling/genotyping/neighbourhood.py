@@ -8,18 +8,17 @@ import math
 
 import numpy as np
 
-from allelic.calling.discovery.haplotypes import Haplotypes
+from allelic.calling.discovery.haplotypes import Haplotypes, masks_of
 from allelic.calling.genotyping.genotypes import Genotypes, cell_start
 from allelic.calling.model import DETECTION, TRANSITION, TRANSVERSION
-from allelic.compiled import Array, helper, kernel
+from allelic.compiled import Array, Row, helper, kernel
 from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
 from allelic.reads.batch import GRAIN
 
+_HETEROZYGOUS, _HOMOZYGOUS, _EXPECTED = range(3)
 _FADE = math.exp(-GRAIN / 4000)
-_PSEUDO_VARIANTS = 1.0
-_MOST_BOOST = 3.0
+_PSEUDO_VARIANTS, _MOST_BOOST = 1.0, 3.0
 _ALL_PER_PLAIN_SNV = 1.35  # loci of any kind, for each SNV outside CpG
-_HETEROZYGOUS, _HOMOZYGOUS, _EXPOSURE = range(3)
 
 
 @helper
@@ -35,9 +34,20 @@ def _spread(values: Array, blocks: Array, out: Array) -> None:
         out[grain] += total
 
 
+@helper
+def _weight(call: Row, zygosity: int) -> float:
+    """How much a locus counts as one of that zygosity. Doubtful calls count for little."""
+    return float(call.variant * (call.homozygous if zygosity else call.variant - call.homozygous))
+
+
+@helper
+def _factor(call: Row, zygosity: int, share: float, around: Array, grain: int) -> float:
+    seen, expected = around[zygosity, grain] - _weight(call, zygosity), around[_EXPECTED, grain]
+    return float(min((seen + _PSEUDO_VARIANTS) / (share * expected + _PSEUDO_VARIANTS), _MOST_BOOST))
+
+
 @kernel
 def use_neighbourhood(
-    loci: Array,
     grains: Array,
     blocks: Array,
     coverage: Array,
@@ -48,32 +58,28 @@ def use_neighbourhood(
 ) -> None:
     """Scale the diploid priors. ``grains`` holds each locus's, and ``blocks`` each grain's block."""
     here, around = np.empty((3, len(blocks))), np.empty((3, len(blocks)))
-    pair, factors, samples = np.empty(2, np.int64), np.empty(2), len(models)
+    pair, samples = np.empty(2, np.int64), len(models)
     for sample in range(samples):
         model = models[sample]
         rate = (2 * model.snv_rate[TRANSVERSION] + model.snv_rate[TRANSITION]) * _ALL_PER_PLAIN_SNV
         for grain in range(len(blocks)):
             here[_HETEROZYGOUS, grain] = here[_HOMOZYGOUS, grain] = 0.0
-            here[_EXPOSURE, grain] = rate * min(GRAIN, DETECTION / 2 * coverage[sample, grain])
-        for number in range(len(loci)):
+            here[_EXPECTED, grain] = rate * min(GRAIN, DETECTION / 2 * coverage[sample, grain])
+        for number in range(len(grains)):
             call = genotypes.calls[number * samples + sample]
-            here[_HETEROZYGOUS, grains[number]] += (call.variant - call.homozygous) * call.variant
-            here[_HOMOZYGOUS, grains[number]] += call.homozygous * call.variant
+            for zygosity in range(2):
+                here[zygosity, grains[number]] += _weight(call, zygosity)
         for row in range(3):
             _spread(here[row], blocks, around[row])
 
-        for number in range(len(loci)):
-            cell, grain = number * samples + sample, grains[number]
-            if genotypes.ploidy[cell] != 2:
+        for number in range(len(grains)):
+            call, grain = genotypes.calls[number * samples + sample], grains[number]
+            if genotypes.ploidy[number * samples + sample] != 2:
                 continue
-            call = genotypes.calls[cell]
-            for zygosity in range(2):
-                own = (call.homozygous if zygosity else call.variant - call.homozygous) * call.variant
-                share = model.homozygous if zygosity else 1 - model.homozygous
-                seen, expected = max(around[zygosity, grain] - own, 0.0), share * around[_EXPOSURE, grain]
-                factors[zygosity] = min((seen + _PSEUDO_VARIANTS) / (expected + _PSEUDO_VARIANTS), _MOST_BOOST)
+            heterozygous = _factor(call, _HETEROZYGOUS, 1 - model.homozygous, around, grain)
+            homozygous = _factor(call, _HOMOZYGOUS, model.homozygous, around, grain)
             start = cell_start(genotypes, number, sample, samples)
             first_genotype(pair, 2)
-            for index in range(1, genotype_count(haplotypes.first[number + 1] - haplotypes.first[number], 2)):
+            for index in range(1, genotype_count(len(masks_of(haplotypes, number)), 2)):
                 next_genotype(pair, 2)
-                priors[start + index] *= factors[int(pair[0] == pair[1])]
+                priors[start + index] *= homozygous if pair[0] == pair[1] else heterozygous

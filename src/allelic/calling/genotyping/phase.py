@@ -11,8 +11,8 @@ import numpy as np
 
 from allelic.calling.discovery.haplotypes import Haplotypes
 from allelic.calling.evidence.fragments import Evidence, fragments_of
-from allelic.calling.genotyping.genotypes import UNPHASED, Genotypes, cell_start, nth_genotype
-from allelic.calling.model import FEW_FOREIGN, FOREIGN_COPY, temper
+from allelic.calling.genotyping.genotypes import UNPHASED, Genotypes, cell_start, foreign_share, nth_genotype
+from allelic.calling.model import temper
 from allelic.compiled import Array, helper, kernel
 from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
 
@@ -170,5 +170,4 @@ def use_phase(
                 main_gain = max(gain, 1.0) if pair[0] == 0 and pair[1] == call.main else main_gain
             next_genotype(pair, 2)
         # Foreign reads agree with each other as well as a chromosome's do.
-        foreign = call.explanations[FEW_FOREIGN] + call.explanations[FOREIGN_COPY]
-        out[0] += math.log(1 + foreign * _FOREIGN_NEIGHBOUR * (main_gain - 1))
+        out[0] += math.log(1 + foreign_share(call) * _FOREIGN_NEIGHBOUR * (main_gain - 1))

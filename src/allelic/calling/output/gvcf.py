@@ -6,23 +6,16 @@ import numpy as np
 
 from allelic.calling.inference import Inference, Settings, block_size
 from allelic.calling.model import temper
-from allelic.calling.output.records import PHRED, TOP_GQ, TOP_PL, contig_names
+from allelic.calling.output.fields import PHRED, TOP_GQ, TOP_PL, contig_names
 from allelic.calling.output.sites import Sites
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.formats.lines import Lines
 from allelic.formats.text import COLON, COMMA, MISSING, NEWLINE, TAB, constant, put_number, put_text
-from allelic.formats.vcf import definition
 from allelic.reads.batch import Batch
 from allelic.reads.records import BASES, DELETE, N
 from allelic.reads.reference import Reference
 from allelic.reads.scan import Differences, fill_depth
 from allelic.reads.spans import POSITION_MASK
-
-GVCF_DEFINITIONS = (
-    'ALT=<ID=NON_REF,Description="Any allele not listed">',
-    definition("INFO", "END", 1, "Integer", "Last position of a reference block"),
-    definition("FORMAT", "MIN_DP", 1, "Integer", "Lowest depth in a reference block"),
-)
 
 _BAND = np.searchsorted([1, 10, 20, 30], np.arange(TOP_GQ + 1), "right")
 _WRONG_BASE = 1e-3

@@ -28,6 +28,7 @@ SITE = row_type(
     first_letter="i4",
     letters="i4",
     length="i4",  # of REF
+    requested="?",  # by --sites
     low_complexity="?",
 )
 

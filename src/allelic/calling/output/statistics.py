@@ -1,5 +1,6 @@
 """Counts over the records, for the closing summary and the report."""
 
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from allelic.calling.discovery.alleles import LONGEST_INDEL
 from allelic.calling.inference import Inference
 from allelic.calling.model import TRANSVERSION
+from allelic.calling.output.marginals import Marginals
 from allelic.calling.output.sites import Sites
 from allelic.compiled import Array
 from allelic.reads.records import DELETE, Fate
@@ -25,15 +27,21 @@ class Statistics(NamedTuple):
     records: int = 0
     transitions: int = 0
     transversions: int = 0
-    heterozygotes: int = 0
-    homozygotes: int = 0
     indel_sizes: Array = _counts(2 * LONGEST_INDEL + 1)  # from the longest deletion up
-    depths: Array = _counts(_DEPTH_BINS)  # per sample
+    depths: Array = _counts(_DEPTH_BINS)  # of the samples that carry each site
     heterozygous_fractions: Array = _counts(FRACTION_BINS + 1)  # of the reads that are not REF
     homozygous_fractions: Array = _counts(FRACTION_BINS + 1)
 
     def plus(self, other: "Statistics") -> "Statistics":
-        return Statistics(*(own + more for own, more in zip(self, other, strict=True)))
+        return Statistics(*map(operator.add, self, other))
+
+    @property
+    def heterozygotes(self) -> int:
+        return int(self.heterozygous_fractions.sum())
+
+    @property
+    def homozygotes(self) -> int:
+        return int(self.homozygous_fractions.sum())
 
     @property
     def snvs(self) -> int:
@@ -44,36 +52,32 @@ class Statistics(NamedTuple):
         return int(self.indel_sizes.sum())
 
 
-def summarise(
-    inference: Inference, sites: Sites, digests: Array, shown: Array, samples: int
-) -> Statistics:
-    """Count the ``shown`` sites. A site's kind is that of its first alternative allele."""
-    carried = shown[(digests["heterozygotes"] + digests["homozygotes"])[shown] > 0]
-    rows, digests = sites.rows.take(carried), digests.take(carried)
+def summarise(inference: Inference, sites: Sites, marginals: Marginals, shown: Array) -> Statistics:
+    """Count the ``shown`` sites that a sample carries. A site's kind is its first ALT allele's."""
+    carried = shown[marginals.views["carrier"].any(axis=1)[shown]]
+    rows, views = sites.rows.take(carried), marginals.views.take(carried, axis=0)
     highest_bit = np.log2(sites.masks[rows["first_allele"] + 1].clip(1)).astype(int)
-    alleles = inference.candidates.alleles.take(
-        inference.loci["first_allele"][rows["locus"]] + highest_bit
-    )
+    first_allele = inference.loci["first_allele"][rows["locus"]]
+    alleles = inference.candidates.alleles.take(first_allele + highest_bit)
     is_snv = alleles["kind"] == SUBSTITUTE
     transversions = int((alleles["context"][is_snv] == TRANSVERSION).sum())
     sizes = np.where(alleles["kind"] == DELETE, -1, 1) * alleles["length"]
-    depths = np.log(np.maximum(digests["depth"] / samples, 1)) / np.log(DEPTH_STEP)
-    reads = np.maximum(digests["reference_reads"] + digests["other_reads"], 1)
-    fractions = np.rint(FRACTION_BINS * digests["other_reads"] / reads).astype(int)
+
+    site, sample = np.nonzero(views["carrier"])
+    heterozygous, count = views["heterozygous"][site, sample], rows["alleles"][site]
+    start = marginals.first_allele[carried][site] * views.shape[1] + sample * count
+    reads = np.r_[0, marginals.depths.ravel().cumsum()[1::2]]
+    fractions = (reads[start + count] - reads[start + 1]) / (reads[start + count] - reads[start]).clip(1)
+    depths = np.log(views["depth"][site, sample].clip(1)) / np.log(DEPTH_STEP)
     return Statistics(
-        records=len(shown),
         transitions=int(is_snv.sum()) - transversions,
         transversions=transversions,
-        heterozygotes=int(digests["heterozygotes"].sum()),
-        homozygotes=int(digests["homozygotes"].sum()),
-        indel_sizes=np.bincount(sizes[~is_snv] + LONGEST_INDEL, minlength=2 * LONGEST_INDEL + 1),
-        depths=np.bincount(
-            np.rint(depths).astype(int).clip(max=_DEPTH_BINS - 1), minlength=_DEPTH_BINS
-        ),
-        heterozygous_fractions=np.bincount(
-            fractions[digests["homozygotes"] == 0], minlength=FRACTION_BINS + 1
-        ),
-        homozygous_fractions=np.bincount(
-            fractions[digests["heterozygotes"] == 0], minlength=FRACTION_BINS + 1
-        ),
+        indel_sizes=_histogram(sizes[~is_snv] + LONGEST_INDEL, 2 * LONGEST_INDEL + 1),
+        depths=_histogram(depths, _DEPTH_BINS),
+        heterozygous_fractions=_histogram(FRACTION_BINS * fractions[heterozygous], FRACTION_BINS + 1),
+        homozygous_fractions=_histogram(FRACTION_BINS * fractions[~heterozygous], FRACTION_BINS + 1),
     )
+
+
+def _histogram(values: Array, bins: int) -> Array:
+    return np.bincount(np.rint(values).astype(int).clip(max=bins - 1), minlength=bins)
