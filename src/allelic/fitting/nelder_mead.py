@@ -1,5 +1,7 @@
 """SciPy's Nelder-Mead for one problem whose variables lie on simplices, with −∞ outside them."""
 
+from typing import Any
+
 import numpy as np
 from scipy.optimize import minimize
 
@@ -60,17 +62,19 @@ class _Search:
         # A simplex that leans toward each corner but the nearest lies inside, wherever it starts.
         corners = x + _REACH * (np.diag(together @ x) - together * x)
         nearest = (together * x).argmax(axis=1) == np.arange(len(x))
+        options: Any = {
+            "initial_simplex": np.vstack([x, corners[moving & ~nearest]])[:, free],
+            "xatol": _TOLERANCE,
+            "fatol": np.inf,
+            "maxfev": _EVALUATIONS_PER_VARIABLE * len(x),
+            "adaptive": len(free) > 3,
+        }
         result = minimize(
             lambda point: self.loss(origin + basis @ point),
             x[free],
             method="Nelder-Mead",
             callback=lambda point: self.path.append(origin + basis @ point),
-            options={
-                "initial_simplex": np.vstack([x, corners[moving & ~nearest]])[:, free],
-                "xatol": _TOLERANCE,
-                "fatol": np.inf,
-                "maxfev": _EVALUATIONS_PER_VARIABLE * len(x),
-                "adaptive": len(free) > 3,
-            },
+            options=options,
         )
-        return origin + basis @ result.x
+        end: Floats = origin + basis @ result.x
+        return end

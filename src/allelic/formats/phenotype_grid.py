@@ -40,7 +40,7 @@ class Grid:
     totals: Column | None = None
     labels: dict[str, Sequence[str]] = field(default_factory=dict)
     separator: str = "\t"
-    units: str | None = None  # if the layout leaves no doubt
+    tallied: bool = False  # from a list of people, so there are no percentages and no subtotals
     bad_rows: dict[int, str] = field(default_factory=dict)
     bad_people: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
@@ -63,7 +63,7 @@ def survey_of(grid: Grid, *, units: str | None, sample_size: float | None) -> Su
     problems = dict(grid.bad_rows)
     parsed = [_numbers(grid, column, problems) for _, column in grid.columns]
     values, blank = np.array([v for v, _ in parsed]), np.array([b for _, b in parsed])
-    kept = _without_subtotals(grid, values)
+    kept = [True] * len(values) if grid.tallied else _without_subtotals(grid, values)
     columns, values, blank = list(compress(grid.columns, kept)), values[kept], blank[kept]
     _check_repeats(columns)
     totals = np.full(len(grid.names), np.nan)
@@ -86,11 +86,15 @@ def survey_of(grid: Grid, *, units: str | None, sample_size: float | None) -> Su
     usable = np.ones(len(grid.names), bool)
     usable[list(problems)] = False
     remarks = grid.remarks + _absent(model, classes)
-    listed = ~_sum_rows(grid.names, values, remarks)
+    if partial := model.labels[model.full :]:
+        remarks.append(
+            f"Counted as partly typed: {', '.join(partial[:8])}{' ...' * len(partial[8:9])}."
+        )
+    listed = ~_sum_rows(grid, values, remarks)
     marked = np.any([_percent_signs(column) for _, column in columns], axis=0)
     summed = grid.totals is not None and grid.totals.heading.lower() in _SUMS
     rows = Rows(values, marked, totals, summed)
-    scaled = scale(rows, usable & listed, units or grid.units, sample_size)
+    scaled = scale(rows, usable & listed, "counts" if grid.tallied else units, sample_size)
     for row, problem in scaled.problems.items():
         problems.setdefault(row, f"{grid.where(row)}{problem}")
     problems = {row: problems[row] for row in sorted(problems) if listed[row]}
@@ -129,6 +133,9 @@ def _numbers(grid: Grid, column: Column, problems: dict[int, str]) -> tuple[Floa
     values: dict[str, float] = {}
     faults: dict[str, str] = {}
     for cell in set(column.cells):
+        if cell.isdecimal() and len(cell) < 16:
+            values[cell] = int(cell)
+            continue
         values[cell] = 0
         try:
             values[cell] = np.nan if cell in _BLANKS else parse_number(cell, grid.separator)
@@ -191,10 +198,10 @@ def _absent(model: Model, classes: list[int]) -> list[str]:
     return [f"No count is given for {', '.join(missing[:8])}{more}, so each is taken as 0."]
 
 
-def _sum_rows(names: list[str], values: Floats, remarks: list[str]) -> Bools:
+def _sum_rows(grid: Grid, values: Floats, remarks: list[str]) -> Bools:
     """The first or last row, if it only adds the others up."""
-    sums = np.zeros(len(names), bool)
-    for row in {0, len(names) - 1} if len(names) > 1 else ():
+    names, sums = grid.names, np.zeros(len(grid.names), bool)
+    for row in {0, len(names) - 1} if len(names) > 1 and not grid.tallied else ():
         named = names[row].lower().rstrip(":") in _SUMS
         exact = np.allclose(2 * values[:, row], values.sum(axis=1), rtol=1e-9)
         if exact and (named or len(names) > 3) and not sums.any():

@@ -18,6 +18,7 @@ _AMOUNTS = (
     *("count", "counts", "n", "people", "individuals", "donors", "observed", "frequency", "freq"),
     *("cases", "total", "proportion"),
 )
+_RESULT = re.compile(r"(?P<positive>[1-4w]?\++|1|yes|true)|-|0|no|false", re.IGNORECASE)
 _PHENOTYPE_WORDS = re.compile("phenotype|blood|^type$")
 
 
@@ -120,7 +121,7 @@ def people_grid(
         populations,
         where=lambda row: f"{', '.join(filter(None, [columns.table.name, populations[row]]))}: ",
         labels={columns.header[index]: populations for index in groups},
-        units=None if amounts else "counts",
+        tallied=not amounts,
         bad_rows={row: spoiled[name] for row, name in enumerate(populations) if name in spoiled},
         bad_people=[bad[row] for row in sorted(bad)],
         remarks=remarks,
@@ -153,18 +154,19 @@ def _labels(heading: str, cells: Sequence[str], vocabulary: Vocabulary) -> dict[
     labels = {}
     for cell in set(cells):
         labels[cell] = cell
-        if reagent and (sign := re.fullmatch(r"[1-4w]?([-+])\+*|0", plain(cell))):
-            labels[cell] = _reaction(heading, sign[1] or "-")
+        if reagent and (result := _RESULT.fullmatch(plain(cell))):
+            labels[cell] = _reaction(heading, "+" if result["positive"] else "-")
         elif cell.lower() in MISSING and not vocabulary.recognises(cell):
             labels[cell] = ""
     return labels
 
 
 def _holds(columns: Columns, index: int, vocabulary: Vocabulary) -> bool:
-    """Whether most of the column's first cells are phenotypes."""
+    """Whether most of the column's first cells are phenotypes, or any under a fitting heading."""
     sample = [cell for cell in columns.cells[index][:5000] if cell.lower() not in MISSING][:200]
     labels = _labels(columns.header[index], sample, vocabulary)
-    return 2 * sum(vocabulary.recognises(labels[cell]) for cell in sample) > len(sample)
+    enough = 0 if is_phenotype_heading(key(columns.header[index]), vocabulary) else len(sample) / 2
+    return sum(vocabulary.recognises(labels[cell]) for cell in sample) > enough
 
 
 def _check_rivals(columns: Columns, found: list[Found], vocabulary: Vocabulary) -> None:
@@ -172,9 +174,7 @@ def _check_rivals(columns: Columns, found: list[Found], vocabulary: Vocabulary) 
     owners: dict[int, str] = {}
     for index, labels in found:
         heading = columns.header[index]
-        if vocabulary.recognises(_reaction(heading, "+")) and not is_phenotype_heading(
-            key(heading), vocabulary
-        ):
+        if any(label not in ("", cell) for cell, label in labels.items()):  # a reagent
             continue
         typings = [t for label in labels.values() if (t := vocabulary.find_if_clear(label))]
         for trait, untyped in enumerate(vocabulary.system.untyped):

@@ -46,7 +46,7 @@ def counts_grid(system: System, counts: Counts | Iterable[str]) -> Grid:
     if isinstance(counts, Mapping):
         grid = _mapping_grid(system, {"": counts})
     else:
-        grid = replace(_mapping_grid(system, {"": Counter(counts)}), units="counts")
+        grid = replace(_mapping_grid(system, {"": Counter(counts)}), tallied=True)
     return replace(grid, labels={})
 
 
@@ -90,10 +90,10 @@ def _grid(columns: Columns, vocabulary: Vocabulary, by: str | None, chosen: Sequ
 
 def _is_header(keys: list[str], vocabulary: Vocabulary) -> bool:
     """Keys have lost their case, so this is lenient; the reader has a fallback of its own."""
+    if any(is_number(k) and k != "0" and not vocabulary.recognises(k) for k in keys):
+        return False
     spellings = ([undecorated(k), undecorated(k).upper()] for k in keys if not is_number(k))
     phenotypes = sum(any(map(vocabulary.recognises, pair)) for pair in spellings)
-    if any(is_number(k) for k in keys if k != "0" and not vocabulary.recognises(k)):
-        return False
     known = (*SIZES, *POPULATIONS, "id", "name", "sex", "count")
     headed = any(is_phenotype_heading(k, vocabulary) for k in keys)
     return phenotypes >= 3 or (headed and any(k in known for k in keys))

@@ -5,13 +5,13 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
-from itertools import combinations_with_replacement, product
+from itertools import combinations_with_replacement, filterfalse, pairwise, product
 from pathlib import Path
 from typing import Any
 
 from allelic.errors import AllelicError
 from allelic.formats.output import StrPath
-from allelic.population.labels import plain
+from allelic.population.labels import Vocabulary, plain
 from allelic.population.system import MAX_ALLELES, MAX_GENOTYPES, Locus, System
 
 FORMAT = 1
@@ -48,7 +48,7 @@ def load_system(name: StrPath) -> System:
     try:
         if len(content) > MAX_BYTES:
             raise AllelicError(f"a system file is limited to {MAX_BYTES:,} bytes")
-        table = _keys(tomllib.loads(content.decode("utf-8-sig")))
+        table = _keys(tomllib.loads("\n".join(content.decode("utf-8-sig").splitlines())))
         if (version := table.get("format", FORMAT)) not in (FORMAT, str(FORMAT)):
             raise AllelicError(f"format {version} is unknown to this allelic, which reads {FORMAT}")
         return _system(table, path.stem)
@@ -83,6 +83,10 @@ def _system(table: dict[str, Any], default_name: str) -> System:
     system = System(name, tuple(map(_locus, described)), linked, x_linked, simpler)
     _check_distinct(system.alleles, "allele")
     _check_distinct(map(system.label, system.phenotypes), "phenotype")
+    if simpler:
+        known = Vocabulary(system).recognises
+        for label in filterfalse(known, map(simpler.label, simpler.phenotypes)):
+            raise AllelicError(f"[simpler] has the phenotype {label}, which the system lacks")
     return system
 
 
@@ -167,7 +171,7 @@ def _derived(table: dict[str, Any], alleles: list[str]) -> dict[Pair, str]:
         order = [_look_up(places, name.strip(), "an allele") for name in series.split(">")]
         if len(order) < 2:
             raise AllelicError(f'write dominance as a series, such as "A > a", not {series!r}')
-        masks |= set(zip(order, order[1:], strict=False))  # noqa: RUF007
+        masks |= set(pairwise(order))
     for middle, top, bottom in product(places.values(), repeat=3):
         if (top, middle) in masks and (middle, bottom) in masks:
             masks.add((top, bottom))

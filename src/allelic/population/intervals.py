@@ -24,6 +24,7 @@ _MAX_ROUNDS = 80
 _LONGEST_STRIDE = 3.0  # in ln λ
 _BALLAST = 4  # imagined people for each real one
 _OTHER_STARTS = 3
+_VAST = 1e8
 _TOLERANCE = 1e-6  # in ln z
 
 
@@ -74,7 +75,8 @@ class _Tilted:
     def tilt(self, t: Floats) -> Floats:
         having, lacking = self.imagined
         with np.errstate(divide="ignore"):  # log1p, since b may be vast where t is tiny
-            return log_sum(having[None], t[None]) + lacking * np.log1p(-t * (lacking > 0))
+            without: Floats = lacking * np.log1p(-t * (lacking > 0))
+        return log_sum(having[None], t[None]) + without
 
 
 def critical_value(level: float) -> float:
@@ -171,7 +173,12 @@ def _follow(
         following = _secant(miss, *(v[left] for v in (tilt, last_tilt, last_miss, low, high)))
         last_tilt[left], last_miss[left], tilt[left] = tilt[left], miss, following
         at_end = short & (np.abs(up[left] - t) <= np.maximum(1e-6 * room[left], 1e-15))
-        left = left[~(hit | at_end | (high[left] - low[left] < _TOLERANCE))]
+        # Some phenotypes cannot reach 1: at most half of all people are AB.
+        at_most = (
+            short & ~at_end & up[left] & (last_tilt[left] > np.log(_VAST * (people[left] + 1)))
+        )
+        result[left[at_most]] = t[at_most]
+        left = left[~(hit | at_end | at_most | (high[left] - low[left] < _TOLERANCE))]
     return result
 
 

@@ -19,8 +19,8 @@ _SPELLINGS = [
     for pattern, meaning in (
         (r"[\u2010-\u2015−]", "-"),
         (r"^(blood[\s_]*)?(group|type)[\s_]+(?=\S)|[\s_():,']", ""),
-        (r"-?pos(itive?)?|\+ve", "+"),
-        (r"-?neg(ative?)?|-ve", "-"),
+        (r"-?pos(itive?|\.)?|\+ve", "+"),
+        (r"-?neg(ative?|\.)?|-ve", "-"),
         (r"rh(esus)?d?(?=[-+])", ""),
     )
 ]

@@ -89,7 +89,8 @@ def em_step(likelihood: Likelihood, p: Floats) -> Move:
 
 def share(part: Floats, whole: Floats) -> Floats:
     """part / whole, where a part of nothing is 0 whatever the whole."""
-    return part / np.maximum(whole, part == 0)
+    ratio: Floats = part / np.maximum(whole, part == 0)
+    return ratio
 
 
 def log_sum(counts: Floats, frequencies: Floats) -> Floats:
