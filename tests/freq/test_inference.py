@@ -104,6 +104,7 @@ def test_the_bootstrap_approaches_the_sum_over_all_samples():
     chances, observed = g([7, 3, 2])
     samples = [(i, j, 12 - i - j) for i in range(13) for j in range(13 - i)]
     exact = sum(multinomial.pmf(s, 12, chances) for s in samples if g(s)[1] >= observed - 1e-9)
+    exact /= 1 - chances[0] ** 12 - chances[2] ** 12  # a sample with one allele has no test
     tests = [
         allelic.freq("mn", {"M": 7, "MN": 3, "N": 2}, bootstrap=20_000, seed=seed).hardy_weinberg
         for seed in (1, 1, 2)

@@ -69,12 +69,13 @@ class _Search:
             "maxfev": _EVALUATIONS_PER_VARIABLE * len(x),
             "adaptive": len(free) > 3,
         }
-        result = minimize(
-            lambda point: self.loss(origin + basis @ point),
-            x[free],
-            method="Nelder-Mead",
-            callback=lambda point: self.path.append(origin + basis @ point),
-            options=options,
-        )
+
+        def loss(point: Floats) -> float:
+            return self.loss(origin + basis @ point)
+
+        def record(xk: Floats) -> None:
+            self.path.append(origin + basis @ xk)
+
+        result = minimize(loss, x[free], method="Nelder-Mead", callback=record, options=options)
         end: Floats = origin + basis @ result.x
         return end

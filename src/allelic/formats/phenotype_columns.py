@@ -62,14 +62,17 @@ class _Forgiving(Table):
     def filled(self, rows: Iterable[Row]) -> Iterator[Row]:
         width = len(self.header)
         for row in rows:
-            if len(row.cells) == width and row.cells[0][:1] != "#" and row.cells != self.header:
+            plain = len(row.cells) == width and "\n" not in row.cells[-1]
+            if plain and row.cells[0][:1] != "#" and row.cells != self.header:
                 yield row
                 continue
             try:
                 yield from super().filled([row])
             except AllelicError as error:
+                if any("\n" in cell for cell in row.cells):  # a stray quote has swallowed rows
+                    raise
                 self.faults[row.line] = str(error)
-                yield Row(row.line, row.cells[:width])
+                yield Row(row.line, (row.cells + [""] * width)[:width])
 
 
 def read_columns(table: Table) -> Columns:

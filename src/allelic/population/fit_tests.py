@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -13,9 +14,10 @@ from allelic.population.model import Model
 
 SMALL_COUNT = 5  # below this expected count, the chi-square distribution is not trusted
 _NOBODY = 1e-7
+_SAME_STATISTIC = 1e-7
 _MAX_SHARING_ROUNDS = 10_000
 _STARTS_PER_REPLICATE = 2
-_MOST_REPLICATED_COUNTS = 2_000_000
+_MOST_REPLICATED_COUNTS = 5_000_000
 
 
 class Tests(NamedTuple):
@@ -63,8 +65,12 @@ def hardy_weinberg(
     """Test the fit against one in which every phenotype has a free frequency."""
     possible = expected > 0
 
+    known: dict[bytes, int] = {}
+
     def degrees(present: Bools, classes: Bools) -> int:
-        return _free_frequencies(model, classes) - model.parameters(present, classes)
+        if (key := present.tobytes() + classes.tobytes()) not in known:
+            known[key] = _free_frequencies(model, classes) - model.parameters(present, classes)
+        return max(known[key], 0)
 
     tests = _asymptotic(
         _deviance(counts, expected),
@@ -74,11 +80,17 @@ def hardy_weinberg(
     for column in np.flatnonzero(
         tests.small & (tests.df > 0) & (bootstrap.replicates > 0)
     ).tolist():
-        drawn = _draw(model, expected[:, [column]], bootstrap)
+        drawn = _draw(model, counts[:, column], expected[:, [column]], bootstrap)
         # Small samples repeat themselves, so each distinct one is fitted once.
         distinct, copies = np.unique(drawn, axis=1, return_inverse=True)
-        refitted = expected_counts(model, distinct, _refit(model, distinct, p[:, [column]]))
-        _rank(tests, column, _deviance(distinct, refitted)[copies])
+        refitted = _refit(model, distinct, p[:, [column]])
+        again = expected_counts(model, distinct, refitted)
+        deviances = _deviance(distinct, again)
+        # A replicate that lost a rare allele, and with it the test, must not pass for a good fit.
+        tested = deviances > _SAME_STATISTIC
+        if not tested.all():
+            tested[~tested] = by_pattern(degrees, refitted[:, ~tested] > 0, again[:, ~tested] > 0)
+        _rank(tests, column, deviances[copies][tested[copies]])
     return tests
 
 
@@ -96,7 +108,7 @@ def homogeneity(model: Model, counts: Floats, values: Floats, bootstrap: Bootstr
     )
     affordable = 0 < counts.size * bootstrap.replicates <= _MOST_REPLICATED_COUNTS
     if test.small[0] and test.df[0] > 0 and affordable:
-        drawn = _draw(model, expected, bootstrap)
+        drawn = _draw(model, counts, expected, bootstrap)
         joined = drawn.reshape(len(counts), -1, len(values)).sum(axis=2)
         apart, together = (
             model.likelihood(sample).value(_refit(model, sample, pooled.p))
@@ -131,9 +143,10 @@ def _asymptotic(statistic: Floats, df: Ints, small: Bools) -> Tests:
     return Tests(statistic, df, chi_square_tail(statistic, df), small, np.zeros_like(df))
 
 
-def _draw(model: Model, expected: Floats, bootstrap: Bootstrap) -> Floats:
+def _draw(model: Model, counts: Floats, expected: Floats, bootstrap: Bootstrap) -> Floats:
     """Samples as large as the real ones, as (classes, replicates × populations)."""
-    generator = np.random.default_rng(bootstrap.seed)
+    # The counts join the seed, so that a table's p-values do not all err the same way.
+    generator = np.random.default_rng([bootstrap.seed, crc32(counts.round(3).tobytes())])
     drawn = np.zeros((bootstrap.replicates, *expected.T.shape))
     for members in model.strata > 0:
         people = expected[members].sum(axis=0)
@@ -152,6 +165,7 @@ def _refit(model: Model, counts: Floats, truth: Floats) -> Floats:
 
 
 def _rank(tests: Tests, column: int, replicated: Floats) -> None:
-    as_large = np.count_nonzero(replicated >= tests.statistic[column] - 1e-7)
-    tests.p_value[column] = (as_large + 1) / (len(replicated) + 1)
-    tests.replicates[column] = len(replicated)
+    as_large = np.count_nonzero(replicated >= tests.statistic[column] - _SAME_STATISTIC)
+    if len(replicated):
+        tests.p_value[column] = (as_large + 1) / (len(replicated) + 1)
+        tests.replicates[column] = len(replicated)
