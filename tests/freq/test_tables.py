@@ -206,6 +206,7 @@ def test_a_bad_count_takes_its_whole_population_out(read):
         ("abo", "mother,child\nA,O\nB,B", "--column"),
         ("abo", "place,M,MN,N\nx,1,2,3", "no heading or column"),
         ("abo", "place,A,B,AB,O", "no rows"),
+        ("abo", 'id,ABO,note\n1,A,x\n2,O,"oops\n3,B,y\n4,O,z', "quote"),
         ("abo", 'place,A,B,AB,O\nw,4,3,1,5\nx,",3,1,5\ny,4,3,1,5\nz,4,3,1,5', "quote"),
         ("rh", "CcDee,CCDDee,ccdee\n3,2,1", "'CCDDee' is not a phenotype"),
         ("mnss", "MS,MSS,MS,NS\n1,2,3,4", "one phenotype"),
