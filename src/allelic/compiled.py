@@ -43,7 +43,7 @@ def helper(function: Function) -> Function:
 
 
 def subroutine(function: Function) -> Function:
-    """A helper that is called from so many places that copying it into each would slow compiling."""
+    """A helper that has so many callers that copying it into each would slow compiling."""
     return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 

@@ -40,7 +40,8 @@ def element_pointer(context: Any, builder: Any, kind: Any, array: Any, at: Any, 
 def _loader(stored: Any) -> Callable[[Array, int], int]:
     def load(_: Any, data: Any, at: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            pointer = element_pointer(context, builder, data, *arguments, stored.bitwidth // 8)
+            array, offset = arguments
+            pointer = element_pointer(context, builder, data, array, offset, stored.bitwidth // 8)
             pointer = builder.bitcast(pointer, ir.IntType(stored.bitwidth).as_pointer())
             return context.cast(builder, builder.load(pointer, align=1), stored, types.int64)
 

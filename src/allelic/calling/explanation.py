@@ -56,7 +56,9 @@ def explain_position(job: Job, key: int) -> Explanation:
             views = [_view(inference, models, number, sample) for sample in range(len(models))]
             span = batch.keys_of(np.array([[loci["start"][number], loci["end"][number]]]))
             texts = (call_shard(job, shard).text for shard in make_shards(job, span, None))
-            return Explanation(fates, b"".join(texts).decode().splitlines(), all_at < 0, names, views)
+            return Explanation(
+                fates, b"".join(texts).decode().splitlines(), all_at < 0, names, views
+            )
     return Explanation(fates, [], False, [], [])
 
 
@@ -65,7 +67,9 @@ def _haplotype_names(batch: Batch, inference: Inference, number: int) -> list[st
     alleles = inference.candidates.alleles[locus["first_allele"] :][: locus["alleles"]]
     names = [_allele_name(batch, inference.candidates, allele) for allele in alleles]
     return [
-        "any other" if mask == UNSEEN else " + ".join(n for bit, n in enumerate(names) if mask >> bit & 1) or "reference"
+        "any other"
+        if mask == UNSEEN
+        else " + ".join(n for bit, n in enumerate(names) if mask >> bit & 1) or "reference"
         for mask in masks[first[number] : first[number + 1]].tolist()
     ]
 
@@ -83,8 +87,12 @@ def _view(inference: Inference, models: Array, number: int, sample: int) -> Samp
     """Weigh one cell again by itself, which leaves its whole table in the scratch space."""
     cell = number * len(models) + sample
     all_evidence, ploidy = inference.evidence, inference.genotypes.ploidy[cell : cell + 1]
-    evidence = Evidence(*all_evidence[:2], *(column[cell : cell + 1] for column in all_evidence[2:]))
-    haplotypes = Haplotypes(inference.haplotypes.masks, inference.haplotypes.first[number : number + 2])
+    evidence = Evidence(
+        *all_evidence[:2], *(column[cell : cell + 1] for column in all_evidence[2:])
+    )
+    haplotypes = Haplotypes(
+        inference.haplotypes.masks, inference.haplotypes.first[number : number + 2]
+    )
     genotypes = new_genotypes(haplotypes, ploidy[None])
     scratch = new_scratch(evidence, genotypes)
     scratch.table.fill(0)
@@ -93,10 +101,15 @@ def _view(inference: Inference, models: Array, number: int, sample: int) -> Samp
     set_likelihoods(candidates, loci, haplotypes, evidence, model, scratch, genotypes)
 
     count, size = int(evidence.sizes[0]), int(np.diff(haplotypes.first)[0])
-    telling = evidence.likelihoods[evidence.first_likelihood[0] :][: count * size].reshape(count, size) > TELLING
+    telling = (
+        evidence.likelihoods[evidence.first_likelihood[0] :][: count * size].reshape(count, size)
+        > TELLING
+    )
     telling &= telling.sum(axis=1, keepdims=True) == 1
     strands = evidence.fragments["strand"][evidence.first[0] :][:count, None] == np.arange(2)
     start, end = inference.genotypes.first[number : number + 2]
     posteriors = inference.genotypes.posteriors[start:end].reshape(len(models), -1)[sample]
     support = telling.T.astype(int) @ strands
-    return SampleView(int(ploidy[0]), count, support, scratch.table, posteriors[: len(scratch.table)])
+    return SampleView(
+        int(ploidy[0]), count, support, scratch.table, posteriors[: len(scratch.table)]
+    )

@@ -78,7 +78,7 @@ def infer(
     phased: bool = True,
     forced: Callable[[Candidates, Array], Haplotypes] | None = None,
 ) -> Inference:
-    """Genotype the loci that start in the spans. ``forced`` gives haplotypes that they must have."""
+    """Genotype the loci that start in the spans. ``forced`` gives haplotypes they must have."""
     ploidy = settings.ploidy.highest
     loci = find_loci(batch, candidates.alleles, spans, block_size(models))
     observations = observe(batch, found, candidates, loci)
@@ -110,11 +110,13 @@ def infer(
     if phased:
         fragments = observations.fragments
         phases = link_loci(haplotypes, evidence, genotypes, fragments, _SURE_ENOUGH_TO_GUIDE)
-        use_phase(haplotypes, evidence, models, phases, genotypes)
+        use_phase(haplotypes, evidence, models, phases, genotypes, priors)
         if len(models) == 1 or not settings.population_prior:
             grains = batch.positions_of(loci["key"]) // GRAIN
             blocks = batch.keys_of(np.arange(0, len(batch.reference), GRAIN)) // block_size(models)
-            use_neighbourhood(grains, blocks, candidates.coverage, haplotypes, models, genotypes, priors)
+            use_neighbourhood(
+                grains, blocks, candidates.coverage, haplotypes, models, genotypes, priors
+            )
         decide(haplotypes, priors, genotypes)
         link_loci(haplotypes, evidence, genotypes, fragments, _SURE_ENOUGH_TO_PHASE)
     return Inference(candidates, loci, observations, haplotypes, evidence, genotypes, frequencies)

@@ -28,7 +28,9 @@ EXPLANATIONS = (
     "a few foreign reads",
     "a foreign copy",
 )
-CLEAN, TRACE, MINORITY, FORWARD_BURST, REVERSE_BURST, READ_ENDS, FEW_FOREIGN, FOREIGN_COPY = range(8)
+CLEAN, TRACE, MINORITY, FORWARD_BURST, REVERSE_BURST, READ_ENDS, FEW_FOREIGN, FOREIGN_COPY = range(
+    8
+)
 
 # What tells an allele's reads from foreign ones, each measured in bins.
 TRAITS = ("extra mismatches", "extra odd alignments", "lower MAPQ", "excess depth")
@@ -46,7 +48,7 @@ FOREIGN_TRAITS = np.array(
         [0.12, 0.12, 0.16, 0.20, 0.20, 0.20],
         [0.25, 0.10, 0.15, 0.15, 0.15, 0.20],
         [0.35, 0.13, 0.13, 0.13, 0.13, 0.13],
-        [0.12, 0.10, 0.13, 0.18, 0.20, 0.27],
+        [0.06, 0.10, 0.15, 0.20, 0.22, 0.27],
     ]
 )
 
@@ -64,6 +66,7 @@ MODEL = row_type(
     indel_rate="f8",  # per base, outside repeats
     repeat_rate=("f8", (PERIODS, COPIES)),  # per repeat
     homozygous="f8",  # the share of variants
+    inbreeding="f8",  # against the cohort's allele frequencies; unused for one sample
     allele_balance=("f8", 2),  # an SNV's or indel's reads per reference read, in a heterozygote
     overdispersion="f8",  # the correlation between two reads of a locus
     artefact_odds=("f8", (2, len(EXPLANATIONS))),  # against a true SNV or indel of the same allele
@@ -83,14 +86,14 @@ def prior_models(samples: int) -> Array:
     size = np.maximum(copies * period**0.6, 1)
     slips = 1 / (1 / 0.15 + (25 / size) ** 4.5 / 0.3)
     model["slip_error"] = np.multiply.outer([0.4, 0.6], slips / period**0.5 + 3e-5)
-    model["slip_extension"] = 0.15
+    model["slip_extension"], model["inbreeding"] = 0.15, 0.01
     model["snv_rate"] = 2.2e-4, 6e-4, 8e-3, 1.6e-3
     model["indel_rate"] = 6e-5
     model["repeat_rate"] = 1 / (1 / 0.6 + (20 / size) ** 4.5 / 0.6) + 2e-4
     model["homozygous"], model["allele_balance"], model["overdispersion"] = 0.38, (0.97, 0.9), 0.002
     model["artefact_odds"] = (
         (1, 0.1, 0.02, 0.02, 0.02, 0.01, 0.02, 0.01),
-        (1, 0.1, 0.03, 0.005, 0.005, 0.01, 0.02, 0.005),
+        (1, 0.3, 0.1, 0.005, 0.005, 0.01, 0.02, 0.005),
     )
     model["traits"] = (
         (0.72, 0.17, 0.07, 0.028, 0.009, 0.003),
@@ -118,6 +121,7 @@ def model_bounds() -> tuple[Array, Array]:
         "indel_rate": (1e-9, 0.05),
         "repeat_rate": (1e-9, 0.9),
         "homozygous": (0.02, 0.98),
+        "inbreeding": (0.01, 0.98),
         "allele_balance": (0.5, 1.05),
         "overdispersion": (1e-3, 0.05),
         "artefact_odds": (1e-3, 10),

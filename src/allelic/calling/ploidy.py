@@ -27,7 +27,8 @@ class Ploidy:
 
     def at(self, keys: Array) -> Array:
         """(keys, samples)"""
-        return self.copies[(self.starts.searchsorted(keys, "right") - 1).clip(0)].astype(np.int64)
+        steps = (self.starts.searchsorted(keys, "right") - 1).clip(0)
+        return self.copies.take(steps, axis=0).astype(np.int64)
 
 
 def resolve_ploidy(

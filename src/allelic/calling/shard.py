@@ -80,11 +80,15 @@ def call_shard(job: Job, shard: Shard) -> Output:
         inference = infer(batch, found, candidates, shard.blocks, models, settings)
         sites, others = find_sites(batch, inference, snvs_only=job.snvs_only), None
         if settings.gvcf:
-            others = reference_blocks(batch, found, inference, sites, shard.shown, models, settings, reference)
+            others = reference_blocks(
+                batch, found, inference, sites, shard.shown, models, settings, reference
+            )
     else:
         panel = place_panel(shard.panel, batch, reference)
         candidates = panel.added_to(candidates)
-        inference = infer(batch, found, candidates, shard.blocks, models, settings, forced=panel.haplotypes)
+        inference = infer(
+            batch, found, candidates, shard.blocks, models, settings, forced=panel.haplotypes
+        )
         sites = panel.sites(inference)
         others = panel.unread(sites, shard.shown, reference, settings.ploidy)
 

@@ -13,10 +13,10 @@ import numpy as np
 from allelic.calling.calibration.em import Round, fit_models
 from allelic.calling.inference import Settings
 from allelic.calling.model import model_bounds
-from allelic.calling.ploidy import resolve_ploidy
 from allelic.calling.output.fields import definitions
-from allelic.calling.shard import Job, call_shard, make_shards
 from allelic.calling.output.statistics import Statistics
+from allelic.calling.ploidy import resolve_ploidy
+from allelic.calling.shard import Job, call_shard, make_shards
 from allelic.compiled import Array
 from allelic.errors import UsageError
 from allelic.formats import vcf
@@ -40,7 +40,7 @@ class Options:
     reference: StrPath
     regions: str | Iterable[str] | None = None
     regions_file: StrPath | None = None
-    min_mapq: int = 1
+    min_mapq: int = 0
     min_base_quality: int = 0
     ploidy: int | StrPath = 2
     sex: StrPath | None = None

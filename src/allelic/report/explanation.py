@@ -16,7 +16,9 @@ def describe_explanation(site: str, samples: Sequence[str], explanation: Explana
     lines += [f"  {record}" for record in explanation.records]
     for sample, view in zip(samples, explanation.samples, strict=False):
         lines += ["", f"{sample}: {view.fragments:,} fragments, ploidy {view.ploidy}"]
-        lines += _sample_lines(explanation.haplotypes, view) if view.fragments and view.ploidy else []
+        lines += (
+            _sample_lines(explanation.haplotypes, view) if view.fragments and view.ploidy else []
+        )
     return "\n".join(lines)
 
 
@@ -27,7 +29,9 @@ def _verdict(explanation: Explanation) -> str:
         return "not called: ordinary errors account for the few reads that differ"
     if not explanation.records:
         return "not called: the reference is the likeliest genotype"
-    return f"its locus gives {len(explanation.records)} record{'s' * (len(explanation.records) > 1)}"
+    return (
+        f"its locus gives {len(explanation.records)} record{'s' * (len(explanation.records) > 1)}"
+    )
 
 
 def _sample_lines(haplotypes: Sequence[str], view: SampleView) -> Iterator[str]:
@@ -42,6 +46,8 @@ def _sample_lines(haplotypes: Sequence[str], view: SampleView) -> Iterator[str]:
     yield "  genotype  posterior  phred-scaled likelihood of each explanation (0 is best)"
     for index in sorted({0, *(-view.posteriors).argsort()[:_MOST_GENOTYPES].tolist()}):
         row = phred[index]
-        worthy = [e for e in row.argsort(kind="stable") if e == 0 or row[e] < row.min() + _WORTH_NAMING]
+        worthy = [
+            e for e in row.argsort(kind="stable") if e == 0 or row[e] < row.min() + _WORTH_NAMING
+        ]
         parts = (f"{EXPLANATIONS[e]} {row[e]:.0f}" for e in worthy)
         yield f"  {names[index]:8}  {view.posteriors[index]:9.3g}  {'; '.join(parts)}"

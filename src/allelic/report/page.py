@@ -21,6 +21,7 @@ from pathlib import Path
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from allelic import __version__
 from allelic.formats.output import StrPath, staged
@@ -87,6 +88,12 @@ class Page:
             axes = figure.add_subplot()
             axes.set_prop_cycle(color=COLOURS)
             yield axes
+            for axis in (axes.xaxis, axes.yaxis):
+                if (
+                    axis.get_scale() == "log"
+                ):  # its own labels are TeX, which users' text must not be
+                    axis.set_major_formatter("{x:g}")
+                    axis.set_minor_formatter(NullFormatter())
             with warnings.catch_warnings():
                 # Labels stay text, which the browser draws with the fonts that it has.
                 warnings.filterwarnings("ignore", "Glyph .* missing from")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.calibration.errors import fit_errors, fit_errors_roughly
-from allelic.calling.calibration.loci import fit_artefacts, fit_true_loci
+from allelic.calling.calibration.loci import fit_artefacts, fit_inbreeding, fit_true_loci
 from allelic.calling.calibration.tallies import Exposure, measure_exposure
 from allelic.calling.calibration.variation import fit_variation, survey_places
 from allelic.calling.discovery.candidates import find_candidates
@@ -35,7 +35,10 @@ def fit_models(alignments: Alignments, settings: Settings) -> Trace[Round]:
     bases = max(_SAMPLED_BASES, _LEAST_BASES_PER_SAMPLE * samples)
     batch = sample_batch(alignments, bases // len(alignments.sources))
     found, exposure = prepare(batch, settings), measure_exposure(batch)
-    places, settings = survey_places(batch.reference, exposure.repeats), replace(settings, gvcf=False)
+    places, settings = (
+        survey_places(batch.reference, exposure.repeats),
+        replace(settings, gvcf=False),
+    )
 
     def step(last: Round) -> Round:
         candidates = find_candidates(batch, found, last.models, settings.ploidy.highest)
@@ -43,6 +46,8 @@ def fit_models(alignments: Alignments, settings: Settings) -> Trace[Round]:
         models = prior_models(samples)
         calls = fit_artefacts(models, last.models, inference)
         fit_true_loci(models, inference, calls)
+        if samples > 1:
+            fit_inbreeding(models, calls)
         fit_variation(models, inference, calls, places)
         fit_errors(models, batch, found, exposure, inference.loci, calls)
         _measure_reads(models, batch, candidates.coverage)

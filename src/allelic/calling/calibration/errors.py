@@ -11,7 +11,9 @@ from allelic.reads.records import NO_QUALITY, QUALITIES
 from allelic.reads.scan import Differences
 
 _QUALITY = np.arange(QUALITIES)
-_BY_QUALITY = [within(width, np.where(_QUALITY == NO_QUALITY, 1000, _QUALITY)) for width in (20, 5, 1.5, 0.1)]
+_BY_QUALITY = [
+    within(width, np.where(_QUALITY == NO_QUALITY, 1000, _QUALITY)) for width in (20, 5, 1.5, 0.1)
+]
 _TIERS = np.array([_QUALITY < GOOD_QUALITY, _QUALITY >= GOOD_QUALITY])
 _DISOWNED = 4  # below this quality a sequencer marks bases, such as a failed tail, as unusable
 _PSEUDO_SLIPS = 12.0  # more than for other errors, since one miscalled repeat brings many
@@ -25,7 +27,10 @@ def fit_errors_roughly(models: Array, batch: Batch, found: Differences, exposure
     That is near the truth except in repeats, which vary so often that slips follow other gaps.
     """
     everywhere = Trust(np.zeros(len(batch.reference), np.int32), np.ones((1, len(models))))
-    errors, usual = count_errors(batch, found, exposure, everywhere), models["gap_error"].sum(axis=1)
+    errors, usual = (
+        count_errors(batch, found, exposure, everywhere),
+        models["gap_error"].sum(axis=1),
+    )
     _fit_bases(models, errors, exposure.bases)
     _fit_gaps(models, errors, exposure.bases)
     factor = np.maximum(models["gap_error"].sum(axis=1) / usual / _VARIANT_GAPS, 1)
@@ -68,7 +73,9 @@ def _fit_gaps(models: Array, errors: Array, bases: Array) -> None:
     expected = models["gap_error"] * bases.sum(axis=(1, 2))[:, None]
     models["gap_error"] *= excess(errors["gaps"], expected, [over(1), over(1), over()])
     extra = errors["gap_bases"] - errors["gaps"].sum(axis=1)
-    models["gap_extension"] = blend(models["gap_extension"], extra, errors["gap_bases"], _PSEUDO_GAP_BASES)
+    models["gap_extension"] = blend(
+        models["gap_extension"], extra, errors["gap_bases"], _PSEUDO_GAP_BASES
+    )
 
 
 def _fit_slips(models: Array, errors: Array) -> None:
@@ -76,4 +83,6 @@ def _fit_slips(models: Array, errors: Array) -> None:
     poolings = [over(1, 2, 3), over(1, 3), BY_COPIES[0], *BY_COPIES]
     models["slip_error"] *= excess(errors["slips"], expected, poolings, _PSEUDO_SLIPS)
     extra = errors["slipped_units"] - errors["slips"].sum(axis=(1, 2, 3))
-    models["slip_extension"] = blend(models["slip_extension"], extra, errors["slipped_units"], _PSEUDO_GAP_BASES)
+    models["slip_extension"] = blend(
+        models["slip_extension"], extra, errors["slipped_units"], _PSEUDO_GAP_BASES
+    )

@@ -9,6 +9,9 @@ from allelic.compiled import Array
 
 _PSEUDO_VARIANTS, _PSEUDO_READS, _PSEUDO_PAIRS = 10.0, 300.0, 20_000.0
 _PSEUDO_ARTEFACTS, _PSEUDO_TRAITS = 100.0, 150.0
+_PSEUDO_SAMPLES, _OUTBRED_ODDS = 10, 200
+_LINKED_LOCI = 5  # neighbouring loci are inherited together, so so many count as one
+_INBREEDING_GRID = np.array([0, 0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 0.9, 0.98], "f4")
 _INNER_STEPS = 12
 _LEAST_SEEN = 0.1
 _STRETCH, _ARTEFACTS_PER_STRETCH = 512, 2
@@ -71,10 +74,28 @@ def fit_true_loci(models: Array, inference: Inference, calls: Array) -> None:
         seen = np.einsum("ls,lstb->stb", weight, levels)
         traits[:] = blend(traits, seen, weight.sum(axis=0)[:, None, None], _PSEUDO_TRAITS)
 
-        weight, balance = heterozygous * of_kind * calls["confidence"] * damping, models["allele_balance"][:, kind]
-        balance[:] = blend(balance, (weight * own).sum(axis=0), (weight * (reads - own)).sum(axis=0), _PSEUDO_READS)
+        weight, balance = (
+            heterozygous * of_kind * calls["confidence"] * damping,
+            models["allele_balance"][:, kind],
+        )
+        balance[:] = blend(
+            balance, (weight * own).sum(axis=0), (weight * (reads - own)).sum(axis=0), _PSEUDO_READS
+        )
         if kind == SNV:
             fraction = (balance / (1 + balance)).clip(0.3, 0.7)
             scatter = (own - reads * fraction) ** 2 / (fraction * (1 - fraction)) - reads
-            sums = ((weight * damping * term).sum(axis=0) for term in (scatter, reads * (reads - 1)))
-            models["overdispersion"] = blend(models["overdispersion"], next(sums), next(sums), _PSEUDO_PAIRS)
+            sums = (
+                (weight * damping * term).sum(axis=0) for term in (scatter, reads * (reads - 1))
+            )
+            models["overdispersion"] = blend(
+                models["overdispersion"], next(sums), next(sums), _PSEUDO_PAIRS
+            )
+
+
+def fit_inbreeding(models: Array, calls: Array) -> None:
+    """Each sample's posterior mean over a grid, with the average sample's evidence as its prior."""
+    support = np.array([np.log1p(f * calls["for_descent"]).sum(axis=0) for f in _INBREEDING_GRID])
+    support += support.mean(axis=1, keepdims=True) * min(_PSEUDO_SAMPLES, len(models) - 1)
+    support = support / _LINKED_LOCI + np.log(np.where(_INBREEDING_GRID, 1, _OUTBRED_ODDS))[:, None]
+    weights = np.exp(support - support.max(axis=0))
+    models["inbreeding"] = _INBREEDING_GRID @ weights / weights.sum(axis=0)

@@ -1,4 +1,4 @@
-"""Estimates that lean on their prior and their neighbours, so a small panel is as safe as a genome."""
+"""Estimates that lean on their prior and their neighbours, so that a small panel is safe."""
 
 from collections.abc import Callable, Sequence
 

@@ -37,7 +37,9 @@ def survey_places(reference: Array, repeats: Array) -> Places:
     places[:, TRANSVERSION], places[:, TRANSITION] = 2 * known, known - loses - gains
     places[:, LOSES_CPG], places[:, GAINS_CPG], places[:, _PLAIN_INDEL] = loses, gains, known
     start, period, length = repeats.T
-    return Places(places, start // GRAIN, _repeat_class(period, np.minimum(length // period, COPIES - 1)))
+    return Places(
+        places, start // GRAIN, _repeat_class(period, np.minimum(length // period, COPIES - 1))
+    )
 
 
 def fit_variation(models: Array, inference: Inference, calls: Array, places: Places) -> None:

@@ -1,5 +1,7 @@
 """Alleles: single substitutions, insertions and deletions, each in its one leftmost form."""
 
+import numpy as np
+
 from allelic.calling.model import GAINS_CPG, LOSES_CPG, TRANSITION, TRANSVERSION
 from allelic.calling.repeats import PERIODS, copies_class, is_slippery, shortest_period
 from allelic.compiled import Array, Row, helper, row_type
@@ -12,7 +14,11 @@ LONGEST_SPAN = LONGEST_INDEL + LONGEST_REPEAT + 2  # of an allele, from its posi
 _SLIDING_PERIODS, _LOOSE_BASES, _ANCHORING_BASES = 4, 2, 9
 _A, _C, _G, _T = 1, 2, 4, 8
 _MISMATCH_PENALTY, _GIVE_UP = 4, 9
-_SIZE_DECAY = 1.7  # indels of n bases or units are about n to this power rarer than those of one
+_NOVEL_SHARE = 0.25
+# Indels of n bases or units are rarer by a power of n: outside repeats, in homopolymers, and in
+# other repeats. Half of each size are insertions.
+_SIZE_SHARES = np.arange(LONGEST_INDEL + 1).clip(1) ** -np.array([[1.35], [2.4], [1.6]])
+_SIZE_SHARES /= 2 * _SIZE_SHARES[:, 1:].sum(axis=1, keepdims=True)
 
 ALLELE = row_type(
     key="i8",  # equal for equal alleles, and sorts by position
@@ -25,6 +31,7 @@ ALLELE = row_type(
     base="u1",  # of a substitution
     context="u1",  # a substitution's class, or the period of the repeat that an indel slips in
     copies="u1",
+    novel="?",  # an insertion that does not copy the bases beside it
     score="f4",  # the log odds that it is real
     reads="i4",  # the most that show it in any sample
 )
@@ -86,9 +93,12 @@ def describe(allele: Row, reference: Array, pool: Array) -> None:
         allele.start -= _similar_run(reference, position, length, -1)
     else:
         allele.end += run + 1
+    allele.novel = allele.kind == INSERT and run < length
     # A repeat next door would let realigned reads slide, so their anchors must lie beyond it.
     allele.end += _adjoining_repeat(reference, allele.end, 1, position + LONGEST_SPAN - allele.end)
-    allele.start -= _adjoining_repeat(reference, allele.start - 1, -1, allele.start - position + LONGEST_REPEAT)
+    allele.start -= _adjoining_repeat(
+        reference, allele.start - 1, -1, allele.start - position + LONGEST_REPEAT
+    )
 
 
 @helper
@@ -96,7 +106,10 @@ def _adjoining_repeat(reference: Array, start: int, step: int, most: int) -> int
     """The length, at ``most``, of any short-period repeat that fills the flank from ``start``."""
     for period in range(1, _SLIDING_PERIODS + 1):
         length = _LOOSE_BASES
-        while length < most and reference[start + step * length] == reference[start + step * (length + period)]:
+        while (
+            length < most
+            and reference[start + step * length] == reference[start + step * (length + period)]
+        ):
             length += 1
         if length + period >= _ANCHORING_BASES and length >= _LOOSE_BASES + period:
             return min(length + period, most)
@@ -133,10 +146,7 @@ def allele_prior(model: Row, allele: Row) -> float:
     if allele.kind == SUBSTITUTE:
         return float(model.snv_rate[allele.context])
     if allele.context:
-        rate, size = (
-            model.repeat_rate[allele.context - 1, allele.copies],
-            allele.length // allele.context,
-        )
-    else:  # an insertion is one of several that could be made here
-        rate, size = model.indel_rate * (0.25 if allele.kind == INSERT else 1.0), allele.length
-    return float(rate / 4 / float(size) ** _SIZE_DECAY)
+        rate, unit = model.repeat_rate[allele.context - 1, allele.copies], allele.context
+    else:  # a novel insertion is one of several that could be made here
+        rate, unit = model.indel_rate * (_NOVEL_SHARE if allele.novel else 1.0), 1
+    return float(rate * _SIZE_SHARES[min(allele.context, 2), allele.length // unit])

@@ -22,7 +22,7 @@ NO_ALLELE = -1
 _LEAST_LOG_ODDS = -5.0
 _LEAST_FRACTION = 0.5  # of the reads that one copy of an allele should have
 _ANCHOR = 20  # bases that an aligner needs around an indel before it reports one
-_SMALLEST_ERROR = 1e-5
+_SMALLEST_ERROR = 1e-8
 _RIVAL_SHARE = 0.4
 
 _TALLY = row_type(
@@ -63,7 +63,7 @@ def find_candidates(
 
 
 def _rival_lengths(alleles: Array, chosen: Array) -> Array:
-    """Where a repeat seems to vary, its other common lengths must compete, errors though they look."""
+    """Where a repeat seems to vary, its other common lengths must be in the contest."""
     slips = np.flatnonzero((alleles["kind"] != SUBSTITUTE) & (alleles["context"] > 0))
     positions, repeat = np.unique(alleles["position"][slips], return_inverse=True)
     reads, most = alleles["reads"][slips], np.zeros(len(positions), np.int32)

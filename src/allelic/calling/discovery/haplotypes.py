@@ -21,7 +21,8 @@ _SPARE_HAPLOTYPES = 4  # beyond the ploidy, for each sample
 _LEADING_ALLELES = 3
 _MOST_PROPOSALS = 256
 _LEAST_SHARE, _ENOUGH_READS = 0.12, 2.0
-_PARTIAL_READ, _ALONE, _FORCED = 0.6, 0.01, 1e9
+_JOINED_FROM, _MOST_JOINS, _APART = 5, 3, 20
+_JOINED, _ALONE, _PARTIAL_READ, _FORCED = 0.001, 0.01, 0.6, 1e9  # votes; a whole read's is 1
 
 
 class Haplotypes(NamedTuple):
@@ -58,7 +59,7 @@ def choose_haplotypes(
         for _ in range(2)
     ]
     limits = ploidy + _SPARE_HAPLOTYPES, most, int(unseen)
-    _choose(reference, candidates, loci, observations, forced, limits, *votes, chosen)
+    _choose(reference, candidates, loci, observations, forced, limits, votes[0], votes[1], chosen)
     return chosen._replace(masks=chosen.masks[: chosen.first[-1]])
 
 
@@ -71,7 +72,7 @@ def masks_of(haplotypes: Haplotypes, locus: int) -> Array:
 def spell(
     reference: Array, candidates: Candidates, locus: Row, mask: int, flank: int, out: Array
 ) -> int:
-    """Write a haplotype's bases and return their number, or -1 if its alleles exclude each other."""
+    """Write a haplotype's bases and return their number, or -1 if its alleles overlap."""
     at, size, inserted = locus.start - flank, 0, 0
     for bit in range(locus.alleles + 1):
         is_last = bit == locus.alleles
@@ -157,13 +158,23 @@ def _sample_votes(alleles: Array, locus: Row, rows: Array, balance: Array, votes
 
 @helper
 def _vote_for_leading_alleles(alleles: Array, votes: _Votes) -> None:
-    """Propose the commonest alleles alone, since in noisy reads errors may always be beside them."""
+    """Propose the commonest alleles alone, since noisy reads may never show them so."""
     for bit in range(len(alleles)):
         commoner = 0
         for other in range(len(alleles)):
             commoner += (alleles[other].reads, -other) > (alleles[bit].reads, -bit)
         if commoner < _LEADING_ALLELES:
             _vote(votes, 1 << bit, _ALONE)
+
+
+@helper
+def _lie_apart(alleles: Array, mask: int, other: int) -> bool:
+    apart = True
+    for bit in range(len(alleles)):
+        for other_bit in range(len(alleles) * (mask >> bit & 1)):
+            near = abs(alleles[bit].position - alleles[other_bit].position) < _APART
+            apart &= not (near and other >> other_bit & 1)
+    return apart
 
 
 @kernel
@@ -188,7 +199,8 @@ def _choose(
         _vote(of_all, 0, 2 * _FORCED)
         for index in range(forced.first[number], forced.first[number + 1]):
             _vote(of_all, forced.masks[index], _FORCED * (forced.masks[index] != 0))
-        _vote_for_leading_alleles(candidates.alleles[locus.first_allele :][: locus.alleles], of_all)
+        alleles = candidates.alleles[locus.first_allele :][: locus.alleles]
+        _vote_for_leading_alleles(alleles, of_all)
         for cell in range(number * samples, (number + 1) * samples * (locus.alleles > 1)):
             rows = observations.rows[observations.first[cell] : observations.first[cell + 1]]
             total = _sample_votes(candidates.alleles, locus, rows, balance, of_sample)
@@ -198,7 +210,7 @@ def _choose(
                     break
                 _vote(of_all, mask, weight)
 
-        first, count = chosen.first[number], 0
+        first, count, joins = chosen.first[number], 0, 0
         while count < most:
             mask, weight = _take_best(of_all)
             if weight <= 0:
@@ -209,8 +221,14 @@ def _choose(
             is_new = size >= 0
             for index in range(count):
                 is_new &= digests[index] != digest or weight >= _FORCED
-            if is_new:
-                chosen.masks[first + count], digests[count] = mask, digest
-                count += 1
+            if not is_new:
+                continue
+            # Two haplotypes that lie well apart may be halves of one, which no read shows whole.
+            for index in range(1, count * (count <= _JOINED_FROM and joins < _MOST_JOINS)):
+                if weight > _JOINED and _lie_apart(alleles, mask, chosen.masks[first + index]):
+                    _vote(of_all, mask | chosen.masks[first + index], _JOINED)
+                    joins += 1
+            chosen.masks[first + count], digests[count] = mask, digest
+            count += 1
         chosen.masks[first + count] = UNSEEN
         chosen.first[number + 1] = first + count + unseen

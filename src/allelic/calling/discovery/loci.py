@@ -64,7 +64,7 @@ def _cuts(keys: Array, alleles: Array) -> Array:
     moved = np.diff(keys, prepend=-1) > 0
     gaps = alleles["start"] - np.maximum.accumulate(np.r_[0, alleles["end"][:-1]])
     gaps = np.where(moved, gaps, np.iinfo(np.int32).min)
-    cuts = np.arange(len(keys)) == 0
+    cuts: Array = np.arange(len(keys)) == 0
     if keys[-1] - keys[0] > _LONG_CHAIN:  # a shard may see only a part of it
         cuts |= np.diff((keys + _FIXED_CUTS // 2) // _FIXED_CUTS, prepend=-1) > 0
     pending = list(zip(*_ranges(cuts), strict=True))

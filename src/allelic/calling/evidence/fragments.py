@@ -26,10 +26,11 @@ FORWARD, BACKWARD, BOTH_STRANDS = 0, 1, 2
 TOP_MAPQ = 60
 TELLING = 0.4  # a fragment favours a haplotype if every other is less likely than this
 
-_SMALLEST_LIKELIHOOD = 1e-5
+_SMALLEST_LIKELIHOOD, _MISFIT = 1e-8, 1e-5
 _NEARBY, _STRETCH = 4, 16
 _GARBLED = 0.3  # the chance that a wholly poor stretch of a read means nothing
-_MISMAPPED = np.minimum(10 ** (-np.arange(TOP_MAPQ + 1) / 10), 0.5)
+# By MAPQ, the chance that a read is misplaced and shows the reference, or one given other allele.
+_MISPLACED = np.minimum(10 ** np.outer(np.arange(TOP_MAPQ + 1), [-0.1, -0.13]), 0.5)
 
 FRAGMENT = row_type(
     fragment="i4",
@@ -83,7 +84,9 @@ def fragments_of(evidence: Evidence, cell: int) -> Array:
 
 @view
 def likelihoods_of(evidence: Evidence, cell: int, haplotypes: int) -> Array:
-    return evidence.likelihoods[evidence.first_likelihood[cell] :][: evidence.sizes[cell] * haplotypes]
+    return evidence.likelihoods[evidence.first_likelihood[cell] :][
+        : evidence.sizes[cell] * haplotypes
+    ]
 
 
 @helper
@@ -99,6 +102,15 @@ def _poorness(data: Array, read: Row, row: Row, model: Row) -> float:
 
 
 @helper
+def _has_bases(batch: Batch, locus: Row, row: Row) -> bool:
+    if row.first == row.last:
+        return False
+    return (
+        is_realigned(locus) or is_acgt(base_at(batch.data, batch.reads[row.read], row.first)) == 1
+    )
+
+
+@helper
 def _read_off(
     batch: Batch, alleles: Array, locus: Row, masks: Array, model: Row, row: Row, out: Array
 ) -> None:
@@ -110,7 +122,7 @@ def _read_off(
         true = batch.reference[locus.start]
         for bit in range(locus.alleles):
             true = alleles[locus.first_allele + bit].base if masks[haplotype] >> bit & 1 else true
-        if base == true or not is_acgt(base):
+        if base == true:
             out[haplotype] = 1 - model.base_error[quality]
         else:
             context = context_at(batch.reference, locus.start, true, reverse)
@@ -123,18 +135,26 @@ def _normalise(values: Array, masks: Array, locus: Row, mapq: int, poor: float) 
     best, worst, known = 1e-300, 1.0, len(masks) - (masks[len(masks) - 1] == UNSEEN)
     for haplotype in range(known):
         best, worst = max(best, values[haplotype]), min(worst, values[haplotype])
-    floor = _MISMAPPED[min(mapq, TOP_MAPQ)] + _GARBLED * poor * poor * poor + _SMALLEST_LIKELIHOOD
+    misplaced = _MISPLACED[min(mapq, TOP_MAPQ), int(values[0] < TELLING * best)]
+    floor = misplaced + _GARBLED * poor * poor * poor + _SMALLEST_LIKELIHOOD
     if is_realigned(locus):  # a read that fits no haplotype well says little about which is best
-        floor += _SMALLEST_LIKELIHOOD / math.sqrt(math.sqrt(min(best, 1.0)))
+        floor += _MISFIT * (1 / math.sqrt(math.sqrt(min(best, 1.0))) - 1)
     for haplotype in range(len(masks)):
         values[haplotype] = (values[haplotype] if haplotype < known else worst) / best + floor
 
 
 @helper
 def _add(
-    read: Row, row: Row, poor: float, locus: Row, values: Array, cell: int, places: Array, evidence: Evidence
+    read: Row,
+    row: Row,
+    poor: float,
+    locus: Row,
+    values: Array,
+    cell: int,
+    places: Array,
+    evidence: Evidence,
 ) -> None:
-    """Add a read to a cell, as a new fragment or to its mate. ``places`` has each one's last row."""
+    """Add a read to a cell, as a new fragment or to its mate. ``places`` has their last rows."""
     first, place = evidence.first[cell], places[row.fragment]
     is_new = not first <= place < first + evidence.sizes[cell]
     if is_new:
@@ -188,7 +208,7 @@ def _weigh(
                 lanes = 0
                 while index < last and lanes < LANES:
                     row, out = observations.rows[index], likelihoods[lanes]
-                    if row.first < row.last:
+                    if _has_bases(batch, locus, row):
                         if is_realigned(locus):
                             load_read(batch, locus, model, row, window, lanes)
                         else:

@@ -5,11 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes
-from allelic.calling.genotyping.genotypes import CLUSTERING, Genotypes, novelty, set_allele_priors
-from allelic.compiled import Array, helper, kernel
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes, masks_of
+from allelic.calling.genotyping.genotypes import (
+    CLUSTERING,
+    Genotypes,
+    cell_start,
+    foreign_share,
+    novelty,
+    set_allele_priors,
+)
+from allelic.compiled import Array, Row, helper, kernel
 from allelic.formats.ploidy import MOST_PLOIDY
-from allelic.population.gene_counting import Workspace, count_genes, new_workspace
+from allelic.population.gene_counting import count_genes
+from allelic.population.site_workspace import Workspace, new_workspace
 from allelic.population.variant_genotypes import (
     first_genotype,
     genotype_count,
@@ -17,9 +25,14 @@ from allelic.population.variant_genotypes import (
     next_genotype,
 )
 
-# A site's own inbreeding coefficient is noisy, so the prior never rules out either zygosity.
-_LEAST_INBREEDING, _MOST_INBREEDING = 0.02, 0.9
 _GENES_FROM_COHORT = 2.0  # how far a group's frequencies lean on the whole cohort's
+_TINY, _CERTAIN = 1e-300, 200.0
+
+
+class _Cohort(NamedTuple):
+    groups: Array  # by sample
+    group_count: int  # 0 if there is only one
+    inbreeding: float  # the samples' mean
 
 
 class _Scratch(NamedTuple):
@@ -27,11 +40,13 @@ class _Scratch(NamedTuple):
     ploidy: Array  # (samples,) 0 for a sample outside the group, or without evidence
     copies: Array  # (samples, haplotypes) expected
     others: Array  # (samples, haplotypes) frequencies among the other samples
-    totals: Array  # (haplotypes,), as are the next three
+    genes: Array  # (samples,) how many genes those rest on
+    totals: Array  # (haplotypes,) expected copies. The next five are by haplotype too
     log_ratios: Array  # of the likelihood with a haplotype to that without it
     without: Array
     frequencies: Array
-    inbreeding: Array  # (samples,)
+    presence: Array
+    unseen: Array  # the copies that stand for those not seen: one of the reference
     priors: Array  # (genotypes,)
     allele_priors: Array
     genotype: Array
@@ -46,103 +61,127 @@ def population_priors(
     genotypes: Genotypes,
     priors: Array,
 ) -> Array:
-    """Mix the population into each sample's own ``priors``. Returns the haplotypes' frequencies."""
+    """Replace each sample's own ``priors`` by the population's. Returns haplotype frequencies."""
     samples, most = len(models), MOST_HAPLOTYPES + 1
     width = int(np.diff(genotypes.first).max(initial=0)) // samples
     scratch = _Scratch(
-        np.empty((samples, width)),
-        np.empty(samples, np.int64),
-        *(np.zeros((samples, most)) for _ in range(2)),
-        *(np.empty(most) for _ in range(4)),
-        np.empty(samples),
-        np.empty(width),
-        np.empty(64),
-        np.empty(MOST_PLOIDY, np.int64),
+        likelihoods=np.empty((samples, width)),
+        ploidy=np.empty(samples, np.int64),
+        copies=np.zeros((samples, most)),
+        others=np.zeros((samples, most)),
+        genes=np.empty(samples),
+        totals=np.empty(most),
+        log_ratios=np.empty(most),
+        without=np.empty(most),
+        frequencies=np.empty(most),
+        presence=np.ones(most),
+        unseen=np.ones(most),
+        priors=np.empty(width),
+        allele_priors=np.empty(64),
+        genotype=np.empty(MOST_PLOIDY, np.int64),
     )
     frequencies, work = np.empty(len(haplotypes.masks)), new_workspace(samples, width, most)
-    group_count = int(groups.max()) + 1 if groups.any() else 0
+    cohort = _Cohort(groups, int(groups.max() + groups.any()), float(models["inbreeding"].mean()))
     _mix_in(
-        alleles,
-        loci,
-        haplotypes,
-        models,
-        groups,
-        group_count,
-        genotypes,
-        scratch,
-        work,
-        frequencies,
-        priors,
+        alleles, loci, haplotypes, models, cohort, genotypes, scratch, work, frequencies, priors
     )
     return frequencies
 
 
 @helper
-def _expect(haplotypes: int, inbreeding: float, scratch: _Scratch) -> float:
-    """Each sample's expected copies of each haplotype at the estimates. Returns their total."""
-    genes, priors_for = 0.0, 0
+def _expect_sample(sample: int, haplotypes: int, inbreeding: float, scratch: _Scratch) -> float:
+    """Add a sample's expected copies and log ratios.
+
+    Returns how much likelier its reads are if its copies are identical by descent than if not.
+    """
+    ploidy, copies, genotype = scratch.ploidy[sample], scratch.copies[sample], scratch.genotype
+    total, by_descent = _TINY, 0.0
+    first_genotype(genotype, ploidy)
+    for index in range(genotype_count(haplotypes, ploidy)):
+        likelihood, held = scratch.likelihoods[sample, index], 0
+        joint = scratch.priors[index] * likelihood
+        total += joint
+        if genotype[0] == genotype[ploidy - 1]:
+            by_descent += scratch.frequencies[genotype[0]] * likelihood
+        for copy in range(ploidy):
+            copies[genotype[copy]] += joint
+            held |= 1 << genotype[copy]
+        for haplotype in range(1, haplotypes):
+            scratch.without[haplotype] += joint * (1 - (held >> haplotype & 1))
+        next_genotype(genotype, ploidy)
+
     for haplotype in range(haplotypes):
-        scratch.totals[haplotype] = scratch.log_ratios[haplotype] = 0.0
-    for sample in range(len(scratch.ploidy)):
-        ploidy, copies, genotype = scratch.ploidy[sample], scratch.copies[sample], scratch.genotype
-        for haplotype in range(haplotypes):
-            copies[haplotype] = scratch.without[haplotype] = 0.0
-        if ploidy == 0:
-            continue
-        if ploidy != priors_for:
-            genotype_priors(
-                scratch.frequencies, haplotypes, ploidy, inbreeding, genotype, scratch.priors
+        copies[haplotype] /= total
+        scratch.totals[haplotype] += copies[haplotype]
+        if haplotype and scratch.frequencies[haplotype]:
+            absent = none = 1 - scratch.frequencies[haplotype]
+            for _ in range(1, ploidy):
+                none *= absent
+            prior, posterior = (
+                none + inbreeding * (absent - none),
+                scratch.without[haplotype] / total,
             )
-            priors_for = ploidy
-        total = 1e-300
-        first_genotype(genotype, ploidy)
-        for index in range(genotype_count(haplotypes, ploidy)):
-            joint, held = scratch.priors[index] * scratch.likelihoods[sample, index], 0
-            total += joint
-            for copy in range(ploidy):
-                copies[genotype[copy]] += joint
-                held |= 1 << genotype[copy]
-            for haplotype in range(1, haplotypes):
-                scratch.without[haplotype] += joint * (1 - (held >> haplotype & 1))
-            next_genotype(genotype, ploidy)
-        genes += ploidy
-        for haplotype in range(haplotypes):
-            copies[haplotype] /= total
-            scratch.totals[haplotype] += copies[haplotype]
-            if haplotype and scratch.frequencies[haplotype]:
-                absent = 1 - scratch.frequencies[haplotype]
-                expected = inbreeding * absent + (1 - inbreeding) * absent ** float(ploidy)
-                scratch.log_ratios[haplotype] += (
-                    math.log(
-                        (expected + 1e-300) * total / (scratch.without[haplotype] + 1e-300) + 1e-300
-                    )
-                    if absent > 1e-9
-                    else 50.0
-                )
-    return genes
+            scratch.log_ratios[haplotype] += (
+                math.log(prior / posterior) if posterior > _TINY else _CERTAIN
+            )
+    return float(by_descent * (1 - inbreeding) / max(total - inbreeding * by_descent, 1e-9 * total))
 
 
 @helper
-def _presence(masks: Array, scratch: _Scratch, out: Array) -> None:
-    """The chance that each haplotype exists at all, given that k copies are k times rarer than one."""
-    out[0] = 1.0
+def _expect(calls: Array, haplotypes: int, inbreeding: float, scratch: _Scratch) -> None:
+    """The E-step at the estimated frequencies."""
+    priors_for = 0
+    for haplotype in range(haplotypes):
+        scratch.totals[haplotype] = scratch.log_ratios[haplotype] = 0.0
+    for sample in range(len(calls)):
+        ploidy = scratch.ploidy[sample]
+        for haplotype in range(haplotypes):
+            scratch.copies[sample, haplotype] = scratch.without[haplotype] = 0.0
+        if ploidy:
+            if ploidy != priors_for:
+                frequencies, priors_for = scratch.frequencies, ploidy
+                genotype_priors(
+                    frequencies, haplotypes, ploidy, inbreeding, scratch.genotype, scratch.priors
+                )
+            calls[sample].for_descent = _expect_sample(sample, haplotypes, inbreeding, scratch) - 1
+
+
+@helper
+def _set_presence(masks: Array, scratch: _Scratch) -> None:
+    """The chance that each haplotype exists at all, where k copies are k times rarer than one."""
     for haplotype in range(1, len(masks)):
         prior = novelty(masks[haplotype], 0, scratch.allele_priors, CLUSTERING)
         odds = 2 * prior / math.sqrt(max(scratch.totals[haplotype], 1.0))
-        odds *= math.exp(min(scratch.log_ratios[haplotype], 200.0))
-        out[haplotype] = odds / (1 + odds)
+        odds *= math.exp(min(scratch.log_ratios[haplotype], _CERTAIN))
+        scratch.presence[haplotype], scratch.unseen[haplotype] = odds / (1 + odds), prior
 
 
 @helper
-def _leave_one_out(sample: int, presence: Array, lean: float, scratch: _Scratch) -> None:
+def _leave_one_out(sample: int, haplotypes: int, in_group: bool, scratch: _Scratch) -> None:
+    """The chance that a sample's gene is each haplotype, given the other samples' genes.
+
+    A group's counts lean on the whole cohort's frequencies, which were found before them.
+    """
     others, total = scratch.others[sample], 0.0
-    for haplotype in range(len(presence)):
+    for haplotype in range(haplotypes):
         copies = max(scratch.totals[haplotype] - scratch.copies[sample, haplotype], 0.0)
-        others[haplotype] = copies * presence[haplotype] + lean * others[haplotype]
+        extra = _GENES_FROM_COHORT * others[haplotype] if in_group else scratch.unseen[haplotype]
+        others[haplotype] = copies * scratch.presence[haplotype] + extra
         total += others[haplotype]
-    others[0] += 1e-9
-    for haplotype in range(len(presence)):
-        others[haplotype] /= total + 1e-9
+    for haplotype in range(haplotypes):
+        others[haplotype] /= total
+    scratch.genes[sample] = total
+
+
+@helper
+def _replace(call: Row, population: Array, priors: Array) -> None:
+    before = after = _TINY
+    for index in range(len(priors)):
+        before += priors[index] * (index > 0)
+        after += population[index] * (index > 0)
+        priors[index] = population[index]
+    # Foreign alleles recur in a cohort as true ones do, so they grow likelier or rarer with them.
+    priors[0] *= 1 + foreign_share(call) * (after / before - 1)
 
 
 @kernel
@@ -151,67 +190,57 @@ def _mix_in(
     loci: Array,
     haplotypes: Haplotypes,
     models: Array,
-    groups: Array,
-    group_count: int,
+    cohort: _Cohort,
     genotypes: Genotypes,
     scratch: _Scratch,
     work: Workspace,
     frequencies: Array,
     priors: Array,
 ) -> None:
-    samples, presence = len(models), np.empty(MOST_HAPLOTYPES + 1)
+    samples, inbreeding = len(models), cohort.inbreeding
     for number in range(len(loci)):
-        first, count = (
-            haplotypes.first[number],
-            haplotypes.first[number + 1] - haplotypes.first[number],
-        )
-        start, genes = genotypes.first[number], 0.0
-        width = (genotypes.first[number + 1] - start) // samples
+        masks, cells = masks_of(haplotypes, number), slice(number * samples, (number + 1) * samples)
+        calls, ploidy = genotypes.calls[cells], genotypes.ploidy[cells]
         for sample in range(samples):
-            for index in range(width):
-                scratch.likelihoods[sample, index] = math.exp(
-                    genotypes.log_likelihoods[start + sample * width + index]
-                )
-        for group in range(-1, group_count):  # first the whole cohort
+            logs = genotypes.log_likelihoods[cell_start(genotypes, number, sample, samples) :]
+            for index in range(genotype_count(len(masks), ploidy[sample])):
+                scratch.likelihoods[sample, index] = math.exp(logs[index])
+
+        for group in range(-1, cohort.group_count):  # first the whole cohort
             for sample in range(samples):
-                cell = number * samples + sample
-                member = genotypes.calls[cell].informative and (
-                    group < 0 or groups[sample] == group
-                )
-                scratch.ploidy[sample] = genotypes.ploidy[cell] * member
-            inbreeding, _ = count_genes(
-                scratch.likelihoods, scratch.ploidy, count, 0.0, 1.0, scratch.frequencies, work
+                member = calls[sample].informative and (group < 0 or cohort.groups[sample] == group)
+                scratch.ploidy[sample] = ploidy[sample] * member
+            estimates = scratch.frequencies
+            count_genes(
+                scratch.likelihoods,
+                scratch.ploidy,
+                len(masks),
+                inbreeding,
+                inbreeding,
+                estimates,
+                work,
             )
-            counted = _expect(count, min(inbreeding, _MOST_INBREEDING), scratch)
+            _expect(calls, len(masks), inbreeding, scratch)
             if group < 0:
-                genes = counted
                 set_allele_priors(models[0], alleles, loci[number], scratch.allele_priors)
-                _presence(haplotypes.masks[first : first + count], scratch, presence)
-                for haplotype in range(count):
-                    frequencies[first + haplotype] = scratch.frequencies[haplotype]
+                _set_presence(masks, scratch)
+                for haplotype in range(len(masks)):
+                    frequencies[haplotypes.first[number] + haplotype] = estimates[haplotype]
             for sample in range(samples):
-                if group < 0 or groups[sample] == group:
-                    _leave_one_out(
-                        sample, presence[:count], _GENES_FROM_COHORT * (group >= 0), scratch
-                    )
-                    scratch.inbreeding[sample] = min(
-                        max(inbreeding, _LEAST_INBREEDING), _MOST_INBREEDING
-                    )
+                if group < 0 or cohort.groups[sample] == group:
+                    _leave_one_out(sample, len(masks), group >= 0, scratch)
 
         for sample in range(samples):
-            cell = number * samples + sample
-            ploidy = genotypes.ploidy[cell]
-            if ploidy:
-                genotype_priors(
+            if ploidy[sample]:
+                # Frequencies from few genes are uncertain, which favours homozygotes as descent does.
+                alike = 1 - (1 - models[sample].inbreeding) * (1 - 1 / (scratch.genes[sample] + 1))
+                others, own = (
                     scratch.others[sample],
-                    count,
-                    ploidy,
-                    scratch.inbreeding[sample],
-                    scratch.genotype,
-                    scratch.priors,
+                    priors[cell_start(genotypes, number, sample, samples) :],
                 )
-                # The more genes have been seen, the less likely is an allele that none of them has.
-                own = ploidy / (genes + ploidy * (not genotypes.calls[cell].informative))
-                for index in range(genotype_count(count, ploidy)):
-                    at = start + sample * width + index
-                    priors[at] = own * priors[at] + (1 - own) * scratch.priors[index]
+                genotype_priors(
+                    others, len(masks), ploidy[sample], alike, scratch.genotype, scratch.priors
+                )
+                _replace(
+                    calls[sample], scratch.priors, own[: genotype_count(len(masks), ploidy[sample])]
+                )

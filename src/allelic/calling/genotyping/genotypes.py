@@ -28,6 +28,7 @@ CALL = row_type(
     traits=("u1", len(TRAITS)),  # the main haplotype's bins
     explanations=("f4", len(EXPLANATIONS)),  # their shares, if the genotype is the reference's
     artefact_reads=("f4", len(EXPLANATIONS)),  # how many reads each would be expected to affect
+    for_descent="f4",  # in a cohort, the likelihood ratio for identity by descent, less one
     phase_set="i4",  # the first locus of the set, or UNPHASED
     swapped="?",  # whether the genotype's second haplotype lies on the set's first chromosome
     linked="?",  # whether the set holds another locus
@@ -87,9 +88,7 @@ def novelty(mask: int, known: int, priors: Array, clustering: float) -> float:
         return 0.0
     while (mask & ~known) >> bit:
         if (mask & ~known) >> bit & 1:
-            chance *= min(
-                priors[bit] * (clustering if has_neighbour else 1), _LIKELIEST_ALLELE
-            )
+            chance *= min(priors[bit] * (clustering if has_neighbour else 1), _LIKELIEST_ALLELE)
             has_neighbour = True
         bit += 1
     return chance

@@ -34,7 +34,7 @@ _SCATTERS = np.array([0, 0, 0, 1, 1, 0, 0, 0], np.float64)
 _NOTHING_NEW = np.array([1, 0.02, 0.02, 0.005, 0.005, 0.3, 0.1, 0.1])
 _ARTEFACT_CLUSTERING = 100.0  # artefacts bring neighbouring alleles more readily than variants do
 _LIKELIEST_ARTEFACT = 0.3
-_SAFE_PRODUCT = 48  # fragments whose likelihoods can be multiplied without underflow
+_SAFE_PRODUCT = 32  # fragments whose likelihoods can be multiplied without underflow
 _NEGLIGIBLE, _LEAST_LOG_LIKELIHOOD = 25.0, -600.0
 
 
@@ -88,7 +88,12 @@ def _explain(
     likelihoods: Array, haplotypes: int, ploidy: int, intruder: int, scratch: Scratch, out: Array
 ) -> None:
     """The log-likelihood of the fragments under each explanation of one genotype."""
-    genotype, products, shares, total = scratch.genotype, scratch.products, scratch.survey.shares, 0.0
+    genotype, products, shares, total = (
+        scratch.genotype,
+        scratch.products,
+        scratch.survey.shares,
+        0.0,
+    )
     for copy in range(ploidy):
         total += scratch.balance[genotype[copy]]
     possible, count = _EXPLANATIONS if intruder >= 0 else 1, len(likelihoods) // haplotypes
@@ -116,7 +121,13 @@ def _explain(
 
 @helper
 def _mix(
-    model: Row, kind: int, masks: Array, likelihoods: Array, ploidy: int, scratch: Scratch, out: Array
+    model: Row,
+    kind: int,
+    masks: Array,
+    likelihoods: Array,
+    ploidy: int,
+    scratch: Scratch,
+    out: Array,
 ) -> float:
     """The log-likelihood of ``scratch.genotype``. ``out`` gets each explanation's part of it."""
     intruder = _intruder(ploidy, len(masks), scratch)
@@ -129,7 +140,10 @@ def _mix(
         known |= masks[scratch.genotype[copy]]
     prior = novelty(masks[intruder], known, scratch.allele_priors, _ARTEFACT_CLUSTERING)
     for explanation in range(1, _EXPLANATIONS):
-        odds = model.artefact_odds[kind, explanation] * scratch.survey.foreignness[intruder, explanation]
+        odds = (
+            model.artefact_odds[kind, explanation]
+            * scratch.survey.foreignness[intruder, explanation]
+        )
         chance = odds * (prior if masks[intruder] & ~known else _NOTHING_NEW[explanation])
         out[explanation] = out[explanation] * power + math.log(min(chance, _LIKELIEST_ARTEFACT))
         peak = max(peak, out[explanation])
@@ -151,7 +165,9 @@ def _summarise(call: Row, haplotypes: int, reference_likelihood: float, scratch:
         call.traits[trait] = survey.bins[main, trait]
     for explanation in range(_EXPLANATIONS):
         call.artefact_reads[explanation] = survey.reads[explanation]
-        call.explanations[explanation] = math.exp(scratch.table[0, explanation] - reference_likelihood)
+        call.explanations[explanation] = math.exp(
+            scratch.table[0, explanation] - reference_likelihood
+        )
 
 
 @kernel
@@ -169,8 +185,14 @@ def set_likelihoods(
         if ploidy == 0 or evidence.sizes[cell] == 0:
             continue
         locus, model, masks = loci[number], models[sample], masks_of(haplotypes, number)
-        fragments, likelihoods = fragments_of(evidence, cell), likelihoods_of(evidence, cell, len(masks))
-        kind, depth = INDEL if locus.has_indel else SNV, depth_ratio(candidates.coverage[sample], locus)
+        fragments, likelihoods = (
+            fragments_of(evidence, cell),
+            likelihoods_of(evidence, cell, len(masks)),
+        )
+        kind, depth = (
+            INDEL if locus.has_indel else SNV,
+            depth_ratio(candidates.coverage[sample], locus),
+        )
         set_allele_priors(model, candidates.alleles, locus, scratch.allele_priors)
         _set_balance(model, candidates.alleles, locus, masks, scratch.balance)
         set_shares(fragments, ploidy, scratch.survey)
@@ -182,7 +204,9 @@ def set_likelihoods(
         best, worst = -math.inf, math.inf
         first_genotype(scratch.genotype, ploidy)
         for index in range(len(out)):
-            out[index] = _mix(model, kind, masks, likelihoods, ploidy, scratch, scratch.table[index])
+            out[index] = _mix(
+                model, kind, masks, likelihoods, ploidy, scratch, scratch.table[index]
+            )
             best, worst = max(best, out[index]), min(worst, out[index])
             next_genotype(scratch.genotype, ploidy)
         _summarise(genotypes.calls[cell], len(masks), out[0], scratch)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from allelic.calling.discovery.haplotypes import Haplotypes, masks_of
-from allelic.calling.genotyping.genotypes import Genotypes, cell_start
+from allelic.calling.genotyping.genotypes import Genotypes, cell_start, foreign_share
 from allelic.calling.model import DETECTION, TRANSITION, TRANSVERSION
 from allelic.compiled import Array, Row, helper, kernel
 from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
@@ -43,7 +43,9 @@ def _weight(call: Row, zygosity: int) -> float:
 @helper
 def _factor(call: Row, zygosity: int, share: float, around: Array, grain: int) -> float:
     seen, expected = around[zygosity, grain] - _weight(call, zygosity), around[_EXPECTED, grain]
-    return float(min((seen + _PSEUDO_VARIANTS) / (share * expected + _PSEUDO_VARIANTS), _MOST_BOOST))
+    return float(
+        min((seen + _PSEUDO_VARIANTS) / (share * expected + _PSEUDO_VARIANTS), _MOST_BOOST)
+    )
 
 
 @kernel
@@ -56,7 +58,7 @@ def use_neighbourhood(
     genotypes: Genotypes,
     priors: Array,
 ) -> None:
-    """Scale the diploid priors. ``grains`` holds each locus's, and ``blocks`` each grain's block."""
+    """Scale the diploid priors. ``grains`` is by locus, and ``blocks`` by grain."""
     here, around = np.empty((3, len(blocks))), np.empty((3, len(blocks)))
     pair, samples = np.empty(2, np.int64), len(models)
     for sample in range(samples):
@@ -79,6 +81,8 @@ def use_neighbourhood(
             heterozygous = _factor(call, _HETEROZYGOUS, 1 - model.homozygous, around, grain)
             homozygous = _factor(call, _HOMOZYGOUS, model.homozygous, around, grain)
             start = cell_start(genotypes, number, sample, samples)
+            # A crowd of seeming heterozygotes is as much a sign of foreign reads.
+            priors[start] *= 1 + foreign_share(call) * (heterozygous - 1)
             first_genotype(pair, 2)
             for index in range(1, genotype_count(len(masks_of(haplotypes, number)), 2)):
                 next_genotype(pair, 2)

@@ -9,15 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.discovery.haplotypes import Haplotypes
-from allelic.calling.evidence.fragments import Evidence, fragments_of
-from allelic.calling.genotyping.genotypes import UNPHASED, Genotypes, cell_start, foreign_share, nth_genotype
+from allelic.calling.discovery.haplotypes import Haplotypes, masks_of
+from allelic.calling.evidence.fragments import Evidence, fragments_of, likelihoods_of
+from allelic.calling.genotyping.genotypes import (
+    UNPHASED,
+    Genotypes,
+    cell_start,
+    foreign_share,
+    nth_genotype,
+)
 from allelic.calling.model import temper
-from allelic.compiled import Array, helper, kernel
+from allelic.compiled import Array, Row, helper, kernel
 from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
 
 _DOUBT = 0.004  # the least chance that a locus misleads about one fragment
-_SUREST = 1e30
+_SUREST, _LARGEST_LOG_GAIN = 1e30, 60.0
 _LEAST_LINK = math.log(30)
 _UNRELATED = 0.005  # the chance that a true heterozygote does not follow its neighbours
 _FOREIGN_NEIGHBOUR = 0.05  # that the neighbours of a foreign allele are foreign, yet called
@@ -89,7 +95,7 @@ def _link(
         nth_genotype(call.best, 2, pair)
         if pair[0] == pair[1]:
             continue
-        count = haplotypes.first[number + 1] - haplotypes.first[number]
+        count = len(masks_of(haplotypes, number))
         fragments = fragments_of(evidence, cell)
         neighbour, link = _leading_set(fragments, phases, votes), 0.0
         for index in range(len(fragments) * (neighbour != UNPHASED)):
@@ -129,45 +135,61 @@ def _log_gain(likelihoods: Array, haplotypes: int, pair: Array, first_share: Arr
     return scale + math.log((straight + crossed) / 2)
 
 
+@helper
+def _set_shares(
+    evidence: Evidence,
+    cell: int,
+    call: Row,
+    haplotypes: int,
+    neighbour: int,
+    phases: Phases,
+    pair: Array,
+    out: Array,
+) -> None:
+    """The chance that each fragment is from a set's first chromosome, by the set's other loci."""
+    nth_genotype(call.best, 2, pair)
+    for index in range(len(out)):
+        fragment, odds = evidence.fragments[evidence.first[cell] + index].fragment, 1.0
+        if phases.sets[fragment] == neighbour:
+            odds = phases.odds[fragment]
+            if call.phase_set == neighbour:  # take back this locus's own say
+                here = _odds(evidence, cell, index, haplotypes, pair)
+                odds *= here if call.swapped else 1 / here
+        out[index] = _DOUBT + (1 - 2 * _DOUBT) * odds / (1 + odds)
+
+
 @kernel
 def use_phase(
-    haplotypes: Haplotypes, evidence: Evidence, models: Array, phases: Phases, genotypes: Genotypes
+    haplotypes: Haplotypes,
+    evidence: Evidence,
+    models: Array,
+    phases: Phases,
+    genotypes: Genotypes,
+    priors: Array,
 ) -> None:
-    """Revise the heterozygotes' likelihoods, given what other loci say about each fragment."""
+    """Scale the heterozygotes' priors by how well they agree with other loci. PL stays as it is."""
     pair, votes = np.empty(2, np.int64), np.zeros(len(haplotypes.first))
-    shares = np.empty(len(evidence.fragments))
+    all_shares = np.empty(len(evidence.fragments))
     for cell in range(len(genotypes.calls)):
         number, sample, call = cell // len(models), cell % len(models), genotypes.calls[cell]
-        fragments = fragments_of(evidence, cell)
-        neighbour = _leading_set(fragments, phases, votes)
-        if (
-            genotypes.ploidy[cell] != 2
-            or neighbour == UNPHASED
-            or (neighbour == number and not call.linked)
-        ):
+        neighbour = _leading_set(fragments_of(evidence, cell), phases, votes)
+        alone = neighbour == UNPHASED or (neighbour == number and not call.linked)
+        if alone or genotypes.ploidy[cell] != 2:
             continue
-        count = haplotypes.first[number + 1] - haplotypes.first[number]
-        nth_genotype(call.best, 2, pair)
-        for index in range(len(fragments)):
-            fragment, odds = fragments[index].fragment, 1.0
-            if phases.sets[fragment] == neighbour:
-                odds = phases.odds[fragment]
-                if call.phase_set == neighbour:  # leave out this locus's own say
-                    here = _odds(evidence, cell, index, count, pair)
-                    odds *= here if call.swapped else 1 / here
-            shares[index] = _DOUBT + (1 - 2 * _DOUBT) * odds / (1 + odds)
-
-        start = cell_start(genotypes, number, sample, len(models))
-        out = genotypes.log_likelihoods[start : start + genotype_count(count, 2)]
-        likelihoods = evidence.likelihoods[evidence.first_likelihood[cell] :]
-        power, main_gain = temper(models[sample], len(fragments)), 1.0
+        count, shares = len(masks_of(haplotypes, number)), all_shares[: evidence.sizes[cell]]
+        _set_shares(evidence, cell, call, count, neighbour, phases, pair, shares)
+        start, likelihoods = (
+            cell_start(genotypes, number, sample, len(models)),
+            likelihoods_of(evidence, cell, count),
+        )
+        power, main_gain = temper(models[sample], len(shares)), 1.0
         first_genotype(pair, 2)
-        for index in range(len(out)):
+        for at in range(start, start + genotype_count(count, 2)):
             if pair[0] != pair[1]:
-                log_gain = power * _log_gain(likelihoods, count, pair, shares[: len(fragments)])
-                gain = (1 - _UNRELATED) * math.exp(min(log_gain, 100.0)) + _UNRELATED
-                out[index] += math.log(gain)
+                log_gain = power * _log_gain(likelihoods, count, pair, shares)
+                gain = (1 - _UNRELATED) * math.exp(min(log_gain, _LARGEST_LOG_GAIN)) + _UNRELATED
+                priors[at] *= gain
                 main_gain = max(gain, 1.0) if pair[0] == 0 and pair[1] == call.main else main_gain
             next_genotype(pair, 2)
         # Foreign reads agree with each other as well as a chromosome's do.
-        out[0] += math.log(1 + foreign_share(call) * _FOREIGN_NEIGHBOUR * (main_gain - 1))
+        priors[start] *= 1 + foreign_share(call) * _FOREIGN_NEIGHBOUR * (main_gain - 1)

@@ -57,7 +57,9 @@ def contig_names(keys: Array, contigs: tuple[str, ...]) -> tuple[Array, Array]:
 def without_reads(alleles: int, ploidy: tuple[int, ...]) -> bytes:
     """A record from QUAL on, where no sample has a read."""
     cohort, zeros = len(ploidy) > 1, ",".join("0" * alleles)
-    text = f"\t.\tPASS\tDP=0{f';AC={zeros[2:]}' * (alleles > 1)};AN=0{FORMAT}{COHORT_FORMAT * cohort}"
+    text = (
+        f"\t.\tPASS\tDP=0{f';AC={zeros[2:]}' * (alleles > 1)};AN=0{FORMAT}{COHORT_FORMAT * cohort}"
+    )
     for copies in ploidy:
         genotype = "/".join("." * max(copies, 1))
         phreds = ",".join("0" * math.comb(alleles + copies - 1, copies)) if copies else "."

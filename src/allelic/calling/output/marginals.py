@@ -85,7 +85,7 @@ def marginalise(inference: Inference, sites: Sites, samples: int) -> Marginals:
 
 @helper
 def table_start(first: Array, site: int, sample: int, samples: int) -> int:
-    """Where one sample's alleles or genotypes start, given ``first_allele`` or ``first_genotype``."""
+    """Where a sample's alleles or genotypes start, by ``first_allele`` or ``first_genotype``."""
     return int(first[site] * samples + sample * (first[site + 1] - first[site]))
 
 
@@ -102,7 +102,7 @@ def _map_haplotypes(site: Row, site_masks: Array, masks: Array, scratch: _Scratc
 
 @helper
 def _index_of(ploidy: int, scratch: _Scratch) -> int:
-    """The site's number for ``scratch.genotype``, whose alleles it sorts into ``scratch.alleles``."""
+    """The site's number for ``scratch.genotype``. Sorts its alleles into ``scratch.alleles``."""
     alleles = scratch.alleles
     for copy in range(ploidy):
         allele, place = scratch.stand_in[scratch.genotype[copy]], copy
@@ -115,7 +115,7 @@ def _index_of(ploidy: int, scratch: _Scratch) -> int:
 
 @helper
 def _count_depths(evidence: Evidence, cell: int, allele_of: Array, depths: Array) -> None:
-    """Count each fragment for the one allele, if there is one, of all the haplotypes that it fits."""
+    """Count a fragment for an allele if every haplotype that it fits has that allele."""
     for index in range(evidence.sizes[cell]):
         at, allele, rivals = evidence.first_likelihood[cell] + index * len(allele_of), NO_ALLELE, 0
         for haplotype in range(len(allele_of)):
@@ -128,7 +128,13 @@ def _count_depths(evidence: Evidence, cell: int, allele_of: Array, depths: Array
 
 @helper
 def _sum_genotypes(
-    genotypes: Genotypes, span: tuple[int, int], view: Row, listed: int, scratch: _Scratch, out: Marginals, at: int
+    genotypes: Genotypes,
+    span: tuple[int, int],
+    view: Row,
+    listed: int,
+    scratch: _Scratch,
+    out: Marginals,
+    at: int,
 ) -> None:
     """Add the genotypes in ``span`` to the site's, from ``at``. ``listed`` counts real alleles."""
     first_genotype(scratch.genotype, view.ploidy)
@@ -151,7 +157,9 @@ def _set_call(call: Row, view: Row, posteriors: Array, scratch: _Scratch, called
     view.carrier = scratch.alleles[view.ploidy - 1] > 0
     view.heterozygous = scratch.alleles[0] != scratch.alleles[view.ploidy - 1]
     for copy in range(view.ploidy):
-        called[view.ploidy - 1 - copy if call.swapped else copy] = scratch.stand_in[scratch.genotype[copy]]
+        called[view.ploidy - 1 - copy if call.swapped else copy] = scratch.stand_in[
+            scratch.genotype[copy]
+        ]
 
 
 @kernel
@@ -163,7 +171,9 @@ def _marginalise(inference: Inference, sites: Sites, scratch: _Scratch, out: Mar
         _map_haplotypes(site, sites.masks, masks, scratch)
         for haplotype in range(len(masks) * (samples > 1)):
             if scratch.stand_in[haplotype] != NO_ALLELE:
-                frequency = inference.frequencies[inference.haplotypes.first[site.locus] + haplotype]
+                frequency = inference.frequencies[
+                    inference.haplotypes.first[site.locus] + haplotype
+                ]
                 out.frequencies[out.first_allele[index] + scratch.stand_in[haplotype]] += frequency
         for sample in range(samples):
             cell, view = site.locus * samples + sample, out.views[index, sample]
@@ -174,15 +184,23 @@ def _marginalise(inference: Inference, sites: Sites, scratch: _Scratch, out: Mar
             _count_depths(inference.evidence, cell, scratch.allele_of[: len(masks)], depths)
             if view.ploidy == 0:
                 continue
-            start, at = cell_start(genotypes, site.locus, sample, samples), table_start(out.first_genotype, index, sample, samples)
-            span, listed = (start, start + genotype_count(len(masks), view.ploidy)), site.alleles - (site.bits & UNSEEN != 0)
+            start, at = (
+                cell_start(genotypes, site.locus, sample, samples),
+                table_start(out.first_genotype, index, sample, samples),
+            )
+            span, listed = (
+                (start, start + genotype_count(len(masks), view.ploidy)),
+                site.alleles - (site.bits & UNSEEN != 0),
+            )
             _sum_genotypes(genotypes, span, view, listed, scratch, out, at)
             if view.known:
                 _set_call(call, view, out.posteriors[at:], scratch, out.called[index, sample])
             if view.heterozygous and call.phase_set != UNPHASED:
                 leader = call.phase_set * samples + sample
                 scratch.heterozygous_sites[leader] += 1
-                scratch.phase_starts[leader] = scratch.phase_starts[leader] or (site.key & POSITION_MASK) + 1
+                scratch.phase_starts[leader] = (
+                    scratch.phase_starts[leader] or (site.key & POSITION_MASK) + 1
+                )
                 view.phase_start = leader + 1
 
     # A phase set needs two sites. Until now a view has held its set's leader, plus one.

@@ -1,4 +1,4 @@
-"""Piles of reads that are nearly all one base, as two-colour sequencers make when a cluster dies."""
+"""Piles of reads that are nearly all one base, as two-colour sequencers make in the dark."""
 
 import numpy as np
 

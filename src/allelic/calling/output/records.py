@@ -45,7 +45,9 @@ def _put_verdict(site: Row, views: Array, out: Array, at: int) -> int:
             quality, known = quality - PHRED * math.log(max(views[sample].absent, 1e-255)), True
     at = put_number(out, at, TAB, _rounded(10 * max(quality, 0.0)) if known else MISSING, 1)
     doubtful = len(views) == 1 and not site.requested and views[0].confidence < 0.5
-    return put_text(out, at, _LOW_COMPLEXITY if site.low_complexity else _LOW_GQ if doubtful else _PASS)
+    return put_text(
+        out, at, _LOW_COMPLEXITY if site.low_complexity else _LOW_GQ if doubtful else _PASS
+    )
 
 
 @helper
@@ -130,7 +132,9 @@ def _put_posteriors(
 
 
 @kernel
-def _write(sites: Sites, marginals: Marginals, names: Array, name_spans: Array, lines: Lines) -> int:
+def _write(
+    sites: Sites, marginals: Marginals, names: Array, name_spans: Array, lines: Lines
+) -> int:
     out, at, samples = lines.text, 0, marginals.views.shape[1]
     genotype, dosages = np.empty(MOST_PLOIDY, np.int64), np.empty(len(marginals.frequencies))
     for index in range(len(sites.rows)):
@@ -152,7 +156,9 @@ def _write(sites: Sites, marginals: Marginals, names: Array, name_spans: Array, 
             at = _put_likelihoods(view, marginals.log_likelihoods[first : first + count], out, at)
             if samples > 1:
                 posteriors = marginals.posteriors[first : first + count]
-                at = _put_posteriors(view.ploidy, posteriors, dosages[: site.alleles], genotype, out, at)
+                at = _put_posteriors(
+                    view.ploidy, posteriors, dosages[: site.alleles], genotype, out, at
+                )
         out[at] = NEWLINE
         at = lines.ends[index] = at + 1
     return at

@@ -14,8 +14,8 @@ from allelic.compiled import Array
 from allelic.reads.records import DELETE, Fate
 from allelic.reads.scan import SUBSTITUTE
 
-FRACTION_BINS, DEPTH_STEP = 40, 1.08  # depths are binned by powers of the step
-_DEPTH_BINS = 200
+FRACTION_BINS = 40
+DEPTH_EDGES = np.unique(np.geomspace(1, 1e7, 400).astype(int))
 
 
 def _counts(size: int) -> Array:
@@ -28,7 +28,7 @@ class Statistics(NamedTuple):
     transitions: int = 0
     transversions: int = 0
     indel_sizes: Array = _counts(2 * LONGEST_INDEL + 1)  # from the longest deletion up
-    depths: Array = _counts(_DEPTH_BINS)  # of the samples that carry each site
+    depths: Array = _counts(len(DEPTH_EDGES))  # of the samples that carry each site
     heterozygous_fractions: Array = _counts(FRACTION_BINS + 1)  # of the reads that are not REF
     homozygous_fractions: Array = _counts(FRACTION_BINS + 1)
 
@@ -54,7 +54,7 @@ class Statistics(NamedTuple):
 
 def summarise(inference: Inference, sites: Sites, marginals: Marginals, shown: Array) -> Statistics:
     """Count the ``shown`` sites that a sample carries. A site's kind is its first ALT allele's."""
-    carried = shown[marginals.views["carrier"].any(axis=1)[shown]]
+    carried = shown[marginals.views["carrier"][shown].any(axis=1)]
     rows, views = sites.rows.take(carried), marginals.views.take(carried, axis=0)
     highest_bit = np.log2(sites.masks[rows["first_allele"] + 1].clip(1)).astype(int)
     first_allele = inference.loci["first_allele"][rows["locus"]]
@@ -67,15 +67,21 @@ def summarise(inference: Inference, sites: Sites, marginals: Marginals, shown: A
     heterozygous, count = views["heterozygous"][site, sample], rows["alleles"][site]
     start = marginals.first_allele[carried][site] * views.shape[1] + sample * count
     reads = np.r_[0, marginals.depths.ravel().cumsum()[1::2]]
-    fractions = (reads[start + count] - reads[start + 1]) / (reads[start + count] - reads[start]).clip(1)
-    depths = np.log(views["depth"][site, sample].clip(1)) / np.log(DEPTH_STEP)
+    fractions = (reads[start + count] - reads[start + 1]) / (
+        reads[start + count] - reads[start]
+    ).clip(1)
+    depths = DEPTH_EDGES[1:].searchsorted(views["depth"][site, sample], "right")
     return Statistics(
         transitions=int(is_snv.sum()) - transversions,
         transversions=transversions,
         indel_sizes=_histogram(sizes[~is_snv] + LONGEST_INDEL, 2 * LONGEST_INDEL + 1),
-        depths=_histogram(depths, _DEPTH_BINS),
-        heterozygous_fractions=_histogram(FRACTION_BINS * fractions[heterozygous], FRACTION_BINS + 1),
-        homozygous_fractions=_histogram(FRACTION_BINS * fractions[~heterozygous], FRACTION_BINS + 1),
+        depths=_histogram(depths, len(DEPTH_EDGES)),
+        heterozygous_fractions=_histogram(
+            FRACTION_BINS * fractions[heterozygous], FRACTION_BINS + 1
+        ),
+        homozygous_fractions=_histogram(
+            FRACTION_BINS * fractions[~heterozygous], FRACTION_BINS + 1
+        ),
     )
 
 
