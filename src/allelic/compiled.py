@@ -15,6 +15,7 @@ import numba
 import numpy as np
 from numba.core import caching, event
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -27,8 +28,9 @@ _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 def kernel(function: Function) -> Function:
     """Compile on first use a function that Python calls. It is cached and releases the GIL."""
-    dispatcher = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     if not numba.config.DISABLE_JIT:
+        dispatcher._cache = _Cache(function)
         dispatcher.compile = _one_process_at_a_time(function)(dispatcher.compile)
     return cast(Function, dispatcher)
 
@@ -116,9 +118,12 @@ class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
         # In the file's name, so that another release's entry is never even opened.
         return _source_digest(Path(self._py_file)).hex()[:16]
 
-    @classmethod
-    def from_function(cls, function: Callable[..., Any], source: str) -> "_Locator | None":
-        return cls(function, source) if Path(source).is_relative_to(_PACKAGE) else None
 
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]  # noqa: N801
+        _locator_classes = (_Locator,)
 
-caching.CacheImpl._locator_classes.insert(0, _Locator)
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first load its whole compiler, and SciPy: a third of a small run's time.
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)

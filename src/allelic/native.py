@@ -94,3 +94,18 @@ def leading_zeros(_: Any, word: Any) -> Any:
         return builder.ctlz(arguments[0], cgutils.false_bit)
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def prefetch(_: Any, data: Any, at: Any) -> Any:
+    """Start to bring ``data[at]`` into the cache. Any ``at`` is harmless."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        start = context.make_array(data)(context, builder, arguments[0]).data
+        pointer = builder.bitcast(builder.gep(start, [arguments[1]]), cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        for_reading, to_keep, as_data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [pointer, for_reading, to_keep, as_data])
+
+    return types.void(data, types.intp), generate

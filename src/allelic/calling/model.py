@@ -9,9 +9,10 @@ import numpy as np
 from allelic.calling.repeats import COPIES, PERIODS
 from allelic.compiled import Array, Row, helper, row_type
 from allelic.reads.records import NO_QUALITY, QUALITIES, base_index
+from allelic.reads.scan import GOOD_QUALITY
 
-GOOD_QUALITY = 20  # errors in worse bases are the sequencer's; in better, mostly the library's
 CONTEXTS = 64  # a base and the two that were sequenced before it
+_GARBLED = 0.3  # the chance that a wholly poor stretch of a read means nothing
 DETECTION = 0.45  # a variant under d reads is missed with chance exp(-d times this)
 INSERTION, DELETION = 0, 1
 SNV, INDEL = 0, 1
@@ -158,3 +159,15 @@ def substitution_error(model: Row, quality: int, context: int, base: int, revers
 def temper(model: Row, fragments: int) -> float:
     """Reads of one locus are correlated, so their evidence saturates with depth."""
     return float(1 / (1 + model.overdispersion * (fragments - 1)))
+
+
+@helper
+def poorness(model: Row, share: float) -> float:
+    """How far a stretch's share of poor bases exceeds the usual one."""
+    return float(max(share - model.poor_bases, 0.0))
+
+
+@helper
+def garbled(poor: float) -> float:
+    """The chance that a stretch of that poorness says nothing, since its errors go together."""
+    return _GARBLED * poor * poor * poor

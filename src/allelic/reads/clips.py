@@ -6,6 +6,7 @@ If the far end of a clip matches the reference nearby, the read gets the CIGAR w
 import numpy as np
 
 from allelic.compiled import Array, Row, helper, kernel
+from allelic.native import load_i64, prefetch
 from allelic.reads.batch import Batch
 from allelic.reads.pile import SPARE_BYTES
 from allelic.reads.records import (
@@ -16,15 +17,17 @@ from allelic.reads.records import (
     base_at,
     is_aligned,
     operation,
-    quality_at,
+    qualities_start,
 )
+from allelic.reads.scan import NEARBY, count_poor
 
 LONGEST_GAP = 100
 _SEED = 12
 _LONGEST_CLIP = 200
 _MOST_OPERATIONS = 32
-_POOR_QUALITY = 10
+_MOST_POOR = 3  # bases at the end of the seed
 _MOST_TRIES = 6
+_AHEAD = 24  # reads
 _BASES_PER_MISMATCH = 25
 
 
@@ -73,22 +76,25 @@ def _best_break(
 def _find_gap(data: Array, read: Row, reference: Array, end: tuple[int, ...]) -> tuple[int, int]:
     """The shift (0 for none) and place of the gap that best aligns a clip."""
     offset, position, step, _, clip = end
-    seed = window = tries = best_shift = best_at = 0
-    for at in range(clip - _SEED, clip):
-        seed = seed << 4 | base_at(data, read, offset + step * at)
+    # The seed is the clip's far end, as two overlapping words of a byte for each base.
+    first = clip - _SEED if step > 0 else 1 - clip
+    head = tail = 0
+    for at in range(8):
+        head |= base_at(data, read, offset + first + at) << 8 * at
+        tail |= base_at(data, read, offset + first + at + _SEED - 8) << 8 * at
+    here, tries, best_shift, best_at = position + first, 0, 0, 0
+    if load_i64(reference, here) == head:  # no gap is needed
+        return 0, 0
     best = (2 + clip // _BASES_PER_MISMATCH) * (LONGEST_GAP + 1)
-    for shift in range(-LONGEST_GAP - _SEED + 1, LONGEST_GAP + 1):
-        window = (window << 4 | reference[position + step * (clip - 1 + shift)]) & (
-            1 << 4 * _SEED
-        ) - 1
-        if window == seed and shift >= -LONGEST_GAP:
-            tries += 1
-            if shift == 0 or tries > _MOST_TRIES:  # no gap is needed, or the seed is a repeat
+    for at in range(here - LONGEST_GAP, here + LONGEST_GAP + 1):
+        if load_i64(reference, at) == head and load_i64(reference, at + _SEED - 8) == tail:
+            shift, tries = (at - here) * step, tries + 1
+            if tries > _MOST_TRIES:  # the seed is a repeat
                 return 0, 0
-            at, mismatches = _best_break(data, read, reference, end, shift)
+            place, mismatches = _best_break(data, read, reference, end, shift)
             cost = mismatches * (LONGEST_GAP + 1) + abs(shift)
             if cost < best:
-                best, best_shift, best_at = cost, shift, at
+                best, best_shift, best_at = cost, shift, place
     return best_shift, best_at
 
 
@@ -104,8 +110,11 @@ def _align_end(data: Array, read: Row, reference: Array, step: int, cigar: Array
         (read.length - clipped, read.end) if step > 0 else (clipped - 1, read.start - 1)
     )
     clip = min(clipped, _LONGEST_CLIP)
-    while clip and quality_at(data, read, offset + step * (clip - 1)) < _POOR_QUALITY:
-        clip -= 1
+    while (
+        clip > 0
+        and count_poor(data, read, offset + (clip - NEARBY if step > 0 else 1 - clip)) > _MOST_POOR
+    ):
+        clip -= NEARBY // 2
     if clip < _SEED // 2 or clip + anchor <= _SEED:
         return False
     shift, at = _find_gap(data, read, reference, (offset, position, step, anchor, clip))
@@ -130,7 +139,11 @@ def _align_end(data: Array, read: Row, reference: Array, step: int, cigar: Array
 @kernel
 def _align_clips(data: Array, reads: Array, reference: Array, words: Array, free: int) -> None:
     for index in range(len(reads)):
-        read = reads[index]
+        read, soon = reads[index], reads[min(index + _AHEAD, len(reads) - 1)]
+        if soon.operations > 1:
+            prefetch(data, soon.cigar)
+            prefetch(data, qualities_start(soon))
+            prefetch(data, qualities_start(soon) + soon.length)
         for step in range(-1, 2, 2):
             if 2 <= read.operations <= _MOST_OPERATIONS and _align_end(
                 data, read, reference, step, words[free:]

@@ -10,7 +10,7 @@ from allelic.reads.batch import Batch, assemble, read_span
 from allelic.reads.pile import Pile, Query
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, POSITION_MASK, clipped, contains
 
-SHARD_BYTES = 4 << 20  # of compressed input
+SHARD_BYTES = 8 << 20  # of compressed input
 _BYTES_PER_FILE = 1 << 19  # so that, in a cohort, seeking in each file is a small part of the work
 _MOST_BYTES = 48 << 20
 _BYTES_PER_CHECKPOINT = 1 << 13  # the cost of the reference under even a few reads

@@ -6,7 +6,7 @@ import numpy as np
 
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.errors import AllelicError
-from allelic.native import leading_zeros, load_i64, swap_bytes
+from allelic.native import leading_zeros, load_i64, prefetch, swap_bytes
 from allelic.reads.batch import Batch
 from allelic.reads.records import (
     HARD_CLIP,
@@ -21,11 +21,16 @@ from allelic.reads.records import (
     on_read,
     on_reference,
     operation,
+    qualities_start,
     quality_at,
 )
 
 SUBSTITUTE = MATCH  # the other kinds of difference are the CIGAR's: INSERT, DELETE and SKIP
+_AHEAD = 12  # reads
 _READS_TO_JUDGE, _MOST_DIFFERENT = 20, 0.45
+GOOD_QUALITY = 20  # errors in worse bases are the sequencer's; in better, mostly the library's
+NEARBY = 8
+_BYTES = 0x0101010101010101
 
 DIFFERENCE = row_type(
     position="i4",  # an insertion goes before this base
@@ -34,6 +39,7 @@ DIFFERENCE = row_type(
     kind="u1",
     base="u1",  # of a substitution, as is the quality
     quality="u1",
+    poor="u1",  # how many of the NEARBY bases around it are below GOOD_QUALITY
 )
 
 
@@ -86,11 +92,30 @@ def fill_depth(reads: Array, found: Differences, first: int, last: int, depth: A
 
 
 @helper
-def _add(rows: Array, count: int, kind: int, position: int, offset: int, length: int) -> Row:
+def count_poor(data: Array, read: Row, first: int) -> int:
+    """How many of NEARBY bases are poor, from ``first`` or as near to it as the read allows."""
+    word = load_i64(data, qualities_start(read) + max(min(first, read.length - NEARBY), 0))
+    # Adding 128 less the limit carries each good quality into the top bit of its byte.
+    good = ((word & 127 * _BYTES) + (128 - GOOD_QUALITY) * _BYTES | word) >> 7 & _BYTES
+    return (NEARBY - (good * _BYTES >> 56)) * int(read.length >= NEARBY)
+
+
+@helper
+def _add(
+    data: Array,
+    read: Row,
+    rows: Array,
+    count: int,
+    kind: int,
+    position: int,
+    offset: int,
+    length: int,
+) -> Row:
     """Fill the next row. Once they run out the last is reused, and the caller only counts."""
     row = rows[min(count, len(rows) - 1)]
     row.kind, row.position, row.offset, row.length = kind, position, offset, length
     row.base = row.quality = 0
+    row.poor = count_poor(data, read, offset - NEARBY // 2)
     return row
 
 
@@ -133,7 +158,7 @@ def _substitutions(
             if base == SAME_AS_REFERENCE:  # spell it out, so that no later kernel meets an "="
                 data[read.bases + (at >> 1)] |= reference[diagonal + at] << 4 - 4 * (at & 1)
             elif is_acgt(base) and is_acgt(reference[diagonal + at]):
-                row = _add(rows, count, SUBSTITUTE, diagonal + at, at, 1)
+                row = _add(data, read, rows, count, SUBSTITUTE, diagonal + at, at, 1)
                 row.base, row.quality = base, quality_at(data, read, at)
                 count += 1
     return count
@@ -145,7 +170,11 @@ def _scan(data: Array, reads: Array, reference: Array, found: Differences) -> No
     _pack(reference, packed)
     rows, count = found.rows, 0
     for index in range(len(reads)):
-        read = reads[index]
+        read, soon = reads[index], reads[min(index + _AHEAD, len(reads) - 1)]
+        prefetch(data, soon.cigar)
+        prefetch(data, soon.cigar + 64)
+        prefetch(data, soon.cigar + 128)
+        prefetch(data, soon.cigar + 192)
         found.first[index] = count
         position, offset, clipped = read.start, 0, 0
         for step in range(read.operations):
@@ -156,7 +185,7 @@ def _scan(data: Array, reads: Array, reference: Array, found: Differences) -> No
             elif SOFT_CLIP <= kind <= HARD_CLIP:
                 clipped += length
             elif length and INSERT <= kind <= SKIP:
-                _add(rows, count, kind, position, offset, length)
+                _add(data, read, rows, count, kind, position, offset, length)
                 count += 1
             position += length * on_reference(kind)
             offset += length * on_read(kind)

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-from allelic.calling.model import GOOD_QUALITY, SNV, TRANSITION, TRANSVERSION
+from allelic.calling.model import SNV, TRANSITION, TRANSVERSION
 from allelic.calling.output.statistics import Statistics
 from allelic.compiled import Array
 from allelic.reads.fates import describe_reads
+from allelic.reads.scan import GOOD_QUALITY
 
 _QUALITY, _HOMOPOLYMER = GOOD_QUALITY + 10, 12
 

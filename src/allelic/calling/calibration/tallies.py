@@ -6,7 +6,7 @@ import numpy as np
 
 from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, describe
 from allelic.calling.discovery.candidates import read_allele
-from allelic.calling.model import CONTEXTS, GOOD_QUALITY, complement, context_at
+from allelic.calling.model import CONTEXTS, complement, context_at
 from allelic.calling.repeats import COPIES, PERIODS, copies_class, find_repeats
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.native import load_u8
@@ -24,7 +24,7 @@ from allelic.reads.records import (
     operation,
     qualities_start,
 )
-from allelic.reads.scan import SUBSTITUTE, Differences
+from allelic.reads.scan import GOOD_QUALITY, SUBSTITUTE, Differences
 
 _TRUSTED_MAPQ = 20
 _ANCHOR = 12  # bases on each side of a repeat, without which an aligner may hide a slip

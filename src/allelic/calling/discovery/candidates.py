@@ -12,15 +12,18 @@ from allelic.calling.discovery.alleles import (
     describe,
     normalise,
 )
-from allelic.calling.model import context_at, substitution_error
+from allelic.calling.model import context_at, garbled, poorness, substitution_error
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import GRAIN, Batch
 from allelic.reads.records import DELETE, INSERT, REVERSE, SKIP, base_at
-from allelic.reads.scan import SUBSTITUTE, Differences, fill_depth
+from allelic.reads.scan import NEARBY, SUBSTITUTE, Differences, fill_depth
 
 NO_ALLELE = -1
 _LEAST_LOG_ODDS = -5.0
-_LEAST_FRACTION = 0.5  # of the reads that one copy of an allele should have
+_SNV_SHARE, _INDEL_SHARE = (
+    0.9,
+    0.5,
+)  # of its fair share of the reads, the least an allele should get
 _ANCHOR = 20  # bases that an aligner needs around an indel before it reports one
 _SMALLEST_ERROR = 1e-8
 _RIVAL_SHARE = 0.4
@@ -110,7 +113,7 @@ def _error_rate(model: Row, allele: Row, read: Row, quality: int, reference: Arr
 @helper
 def _log_ratio(model: Row, allele: Row, tally: Row, depth: int, ploidy: int) -> float:
     """How much better a variant explains one sample's reads than errors do."""
-    fraction = _LEAST_FRACTION / ploidy
+    fraction = min(_SNV_SHARE if allele.kind == SUBSTITUTE else _INDEL_SHARE, ploidy / 2) / ploidy
     if allele.kind != SUBSTITUTE:
         span = allele.end - allele.start + allele.length * (allele.kind == INSERT) + _ANCHOR
         fraction *= max(0.2, 1 - span / model.read_length)
@@ -169,6 +172,7 @@ def _score_alleles(
                     in_sample[shown] = known
                     shown += 1
                 error = _error_rate(model, alleles[known], read, difference.quality, reference)
+                error += garbled(poorness(model, difference.poor / NEARBY))
                 tally.reads += 1
                 seen.weights[row] = -math.log(max(error, _SMALLEST_ERROR))
                 tally.weight += seen.weights[row]

@@ -7,6 +7,7 @@ import numpy as np
 from allelic.calling.discovery.alleles import LONGEST_REPEAT
 from allelic.calling.discovery.candidates import Candidates
 from allelic.compiled import Array, Row, helper, kernel, row_type
+from allelic.native import prefetch
 from allelic.reads.batch import Batch
 from allelic.reads.records import (
     MATE_UNMAPPED,
@@ -21,12 +22,12 @@ from allelic.reads.records import (
     on_reference,
     operation,
 )
-from allelic.reads.scan import SUBSTITUTE, Differences
+from allelic.reads.scan import GOOD_QUALITY, SUBSTITUTE, Differences
 
 FLANK = 10  # bases on each side of a locus that hold a realigned read in place
 _LOOK_BACK = LONGEST_REPEAT + 2 * FLANK  # no later locus reaches farther back than this
 _ODD_CLIP = 8
-_SURE_QUALITY = 20
+_AHEAD = 8  # reads
 
 OBSERVATION = row_type(
     shown="i8",  # a bit for each of the locus's alleles that the alignment shows
@@ -140,7 +141,7 @@ def _fragment(names: Array, name: int) -> int:
 @helper
 def _is_confident(difference: Row) -> bool:
     is_gap = (difference.kind != SUBSTITUTE) & (difference.kind != SKIP)
-    return bool(is_gap | (difference.quality >= _SURE_QUALITY))
+    return bool(is_gap | (difference.quality >= GOOD_QUALITY))
 
 
 @kernel
@@ -156,6 +157,10 @@ def _observe(
 ) -> None:
     samples = len(batch.first_read) - 1
     for index in range(len(batch.reads)):
+        soon = min(index + _AHEAD, len(batch.reads) - 1)
+        if overlapped[soon, 0] < overlapped[soon, 1]:
+            prefetch(batch.data, batch.reads[soon].name)
+            prefetch(batch.data, batch.reads[soon].cigar)
         if overlapped[index, 0] == overlapped[index, 1]:
             continue
         read = batch.reads[index]

@@ -17,10 +17,12 @@ from allelic.calling.evidence.window import (
     new_window,
     use_model,
 )
-from allelic.calling.model import GOOD_QUALITY, context_at, substitution_error
+from allelic.calling.model import context_at, garbled, poorness, substitution_error
 from allelic.compiled import Array, Row, helper, kernel, row_type, view
+from allelic.native import prefetch
 from allelic.reads.batch import Batch
 from allelic.reads.records import REVERSE, base_at, is_acgt, qualities_start, quality_at
+from allelic.reads.scan import GOOD_QUALITY
 
 FORWARD, BACKWARD, BOTH_STRANDS = 0, 1, 2
 TOP_MAPQ = 60
@@ -28,7 +30,7 @@ TELLING = 0.4  # a fragment favours a haplotype if every other is less likely th
 
 _SMALLEST_LIKELIHOOD, _MISFIT = 1e-8, 1e-5
 _NEARBY, _STRETCH = 4, 16
-_GARBLED = 0.3  # the chance that a wholly poor stretch of a read means nothing
+_AHEAD = 2 * LANES  # observations
 # By MAPQ, the chance that a read is misplaced and shows the reference, or one given other allele.
 _MISPLACED = np.minimum(10 ** np.outer(np.arange(TOP_MAPQ + 1), [-0.1, -0.13]), 0.5)
 
@@ -98,7 +100,15 @@ def _poorness(data: Array, read: Row, row: Row, model: Row) -> float:
         poor += qualities[index] < GOOD_QUALITY
         poor -= index >= _STRETCH and qualities[index - _STRETCH] < GOOD_QUALITY
         worst = max(worst, poor)
-    return float(max(worst / min(len(qualities), _STRETCH) - model.poor_bases, 0.0))
+    return poorness(model, worst / min(len(qualities), _STRETCH))
+
+
+@helper
+def _prefetch(batch: Batch, row: Row) -> None:
+    read = batch.reads[row.read]
+    prefetch(batch.data, read.bases + (row.first >> 1))
+    prefetch(batch.data, qualities_start(read) + row.first - _NEARBY)
+    prefetch(batch.data, qualities_start(read) + row.last + _NEARBY)
 
 
 @helper
@@ -136,7 +146,7 @@ def _normalise(values: Array, masks: Array, locus: Row, mapq: int, poor: float) 
     for haplotype in range(known):
         best, worst = max(best, values[haplotype]), min(worst, values[haplotype])
     misplaced = _MISPLACED[min(mapq, TOP_MAPQ), int(values[0] < TELLING * best)]
-    floor = misplaced + _GARBLED * poor * poor * poor + _SMALLEST_LIKELIHOOD
+    floor = misplaced + garbled(poor) + _SMALLEST_LIKELIHOOD
     if is_realigned(locus):  # a read that fits no haplotype well says little about which is best
         floor += _MISFIT * (1 / math.sqrt(math.sqrt(min(best, 1.0))) - 1)
     for haplotype in range(len(masks)):
@@ -208,6 +218,9 @@ def _weigh(
                 lanes = 0
                 while index < last and lanes < LANES:
                     row, out = observations.rows[index], likelihoods[lanes]
+                    _prefetch(
+                        batch, observations.rows[min(index + _AHEAD, len(observations.rows) - 1)]
+                    )
                     if _has_bases(batch, locus, row):
                         if is_realigned(locus):
                             load_read(batch, locus, model, row, window, lanes)

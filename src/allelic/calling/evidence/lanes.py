@@ -63,7 +63,7 @@ def _define(operation: Any, instruction: str) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return getattr(builder, instruction)(*arguments)
+            return getattr(builder, instruction)(*arguments, flags=["contract"])
 
         return _LANES(_LANES, _LANES), generate
 

@@ -13,6 +13,7 @@ from allelic.calling.evidence.lanes import LANES, load, spread, store
 from allelic.calling.model import DELETION, INSERTION
 from allelic.calling.repeats import copies_class
 from allelic.compiled import Array, Row, helper
+from allelic.native import load_u8
 from allelic.reads.records import base_at, base_index, is_acgt, quality_at
 
 MOST_ROWS = 1024
@@ -33,10 +34,10 @@ class Aligner(NamedTuple):
 
 
 class Slips(NamedTuple):
-    """Jumps between the columns of each haplotype."""
+    """The repeats of each haplotype, and the chance of slipping by each number of units."""
 
-    columns: Array  # (haplotypes, slips, 2) from and to
-    chances: Array  # (haplotypes, slips)
+    repeats: Array  # (haplotypes, repeats, 3) the column before it, its period, the most units
+    chances: Array  # (haplotypes, repeats, units + 1, 2) of gains and losses; for 0, of any
     sizes: Array  # (haplotypes,)
 
 
@@ -49,31 +50,50 @@ def new_aligner() -> Aligner:
 
 
 def new_slips(haplotypes: int, repeats: int) -> Slips:
-    shape = haplotypes, repeats * (2 * _MOST_SLIPPED_UNITS + 1)
-    return Slips(np.empty((*shape, 2), np.int64), np.empty(shape), np.zeros(haplotypes, np.int64))
+    return Slips(
+        np.empty((haplotypes, repeats, 3), np.int64),
+        np.empty((haplotypes, repeats, _MOST_SLIPPED_UNITS + 1, 2), np.float32),
+        np.zeros(haplotypes, np.int64),
+    )
 
 
 @helper
 def set_slips(model: Row, repeats: Array, offset: int, slips: Slips, haplotype: int) -> None:
     """Give a haplotype the slips of its repeats, whose starts count from column ``offset``."""
-    count = 0
+    slips.sizes[haplotype] = len(repeats)
     for index in range(len(repeats)):
-        before, period = offset + repeats[index, 0] - 1, repeats[index, 1]
+        repeat, chances, period = (
+            slips.repeats[haplotype, index],
+            slips.chances[haplotype, index],
+            repeats[index, 1],
+        )
         copies = copies_class(period, repeats[index, 2])
-        gain = model.slip_error[INSERTION, period - 1, copies]
-        loss = model.slip_error[DELETION, period - 1, copies]
-        units = min(_MOST_SLIPPED_UNITS, copies - 1)
-        # Losses skip ahead, what is left stays, and gains come back to read some units again.
-        for step in range(2 * units + 1):
-            size, chance = abs(step - units), loss if step < units else gain
-            for _ in range(size - 1):
+        repeat[0], repeat[1] = offset + repeats[index, 0] - 1, period
+        repeat[2] = min(_MOST_SLIPPED_UNITS, copies - 1)
+        for kind in range(2):
+            chance = chances[0, kind] = model.slip_error[kind, period - 1, copies]
+            for units in range(1, _MOST_SLIPPED_UNITS + 1):
+                chances[units, kind] = chance * (1 - model.slip_extension)
                 chance *= model.slip_extension
-            chance = chance * (1 - model.slip_extension) if size else -gain - loss
-            slips.columns[haplotype, count, 0] = before + size * period * (step > units)
-            slips.columns[haplotype, count, 1] = before + size * period * (step < units)
-            slips.chances[haplotype, count] = chance
-            count += 1
-    slips.sizes[haplotype] = count
+
+
+@helper
+def _slip(slips: Slips, haplotype: int, first_column: int, width: int, matched: Array) -> None:
+    """Let a row jump ahead by whole units, which loses them, or back, which reads them again."""
+    for index in range(slips.sizes[haplotype]):
+        before = slips.repeats[haplotype, index, 0] - first_column
+        if not 0 <= before < width:
+            continue
+        period, chances = slips.repeats[haplotype, index, 1], slips.chances[haplotype, index]
+        arriving = load(matched, before)
+        staying = arriving * spread(1 - chances[0, INSERTION] - chances[0, DELETION])
+        for units in range(1, slips.repeats[haplotype, index, 2] + 1):
+            cell = before + units * period
+            if cell < width:
+                ahead = load(matched, cell)
+                staying = staying + ahead * spread(chances[units, INSERTION])
+                store(matched, cell, ahead + arriving * spread(chances[units, DELETION]))
+        store(matched, before, staying)
 
 
 @helper
@@ -107,7 +127,7 @@ def _advance(model: Row, columns: Array, row: int, width: int, aligner: Aligner)
     for cell in range(width):
         deleted = open_deletion * matched + longer_deletion * deleted
         gapped = load(aligner.inserted, cell) + load(aligner.deleted, cell)
-        emission = load(aligner.emissions, 5 * row + columns[row + cell])
+        emission = load(aligner.emissions, 5 * row + load_u8(columns, row + cell))
         matched = emission * (load(aligner.matched, cell) + close * gapped) + floor
         above = open_insertion * load(aligner.matched, cell + 1)
         store(aligner.inserted, cell, above + longer_insertion * load(aligner.inserted, cell + 1))
@@ -147,12 +167,7 @@ def align(
                 aligner.matched[cell, lane] = _START
         for current in range(row, until):
             _advance(model, columns[diagonal:], current, width, aligner)
-            for index in range(slips.sizes[haplotype]):
-                source = slips.columns[haplotype, index, 0] - diagonal - current
-                target = slips.columns[haplotype, index, 1] - diagonal - current
-                if 0 <= source < width and 0 <= target < width:
-                    moved = spread(slips.chances[haplotype, index]) * load(aligner.matched, source)
-                    store(aligner.matched, target, load(aligner.matched, target) + moved)
+            _slip(slips, haplotype, diagonal + current, width, aligner.matched)
         row = until
         for lane in range(lanes):
             if aligner.rows[lane, 1] == row:

@@ -25,6 +25,7 @@ from allelic.reads.batch import Batch
 from allelic.reads.records import DELETE, INSERT, N
 
 _SLACK = 4  # diagonals on each side of those that the haplotypes need
+_CLOSE = 6
 _MOST_REPEATS = 48
 _MOST_REFERENCE = 400  # on each side of a locus, to stay within a batch's padding
 
@@ -115,7 +116,9 @@ def align_reads(model: Row, window: Window, lanes: int, out: Array) -> None:
     straight = extent.margin - FLANK - extent.inserted
     for haplotype in range(extent.haplotypes):
         shape = window.shapes[haplotype]
-        below, above = shape.deleted + extent.inserted, shape.inserted + extent.deleted
+        # A read of another haplotype needs its true likelihood only if the two are close.
+        below = shape.deleted + min(extent.inserted, _CLOSE)
+        above = shape.inserted + min(extent.deleted, _CLOSE)
         band = straight - below - _SLACK, below + above + 2 * _SLACK + 1
         columns = window.columns[haplotype]
         align(model, columns, band, window.slips, haplotype, lanes, window.aligner, out)
