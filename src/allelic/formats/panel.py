@@ -1,6 +1,8 @@
 """The sites that ``--sites`` asks for: the first five columns of a VCF or BCF."""
 
+import zlib
 from array import array
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,11 +13,15 @@ from allelic.compiled import Array
 from allelic.errors import AllelicError
 from allelic.formats.lines import Lines
 from allelic.formats.output import StrPath
-from allelic.reads.reference import Reference
+from allelic.formats.text import TAB
+from allelic.formats.vcf import is_vcf
+from allelic.reads.records import N
+from allelic.reads.reference import CODES, Reference
 from allelic.reads.regions import unknown_contig
 from allelic.reads.spans import CONTIG_SHIFT, merged
 
 MOST_SITE_ALLELES = 200
+_HEAD = 1 << 12
 
 
 class Panel(NamedTuple):
@@ -34,6 +40,29 @@ class Panel(NamedTuple):
     def columns(self, site: int) -> bytes:
         ends = self.sites.ends
         return self.sites.text[ends[site - 1] if site else 0 : ends[site]].tobytes()
+
+    def single_bases(self) -> tuple[Array, Array]:
+        """For each site, the code of REF's first base, and the union of its SNVs' codes."""
+        _, ends, text = self.sites
+        tail = text[ends[:, None] - np.arange(4, 0, -1)]  # most sites end in "\tA\tG"
+        refs, alts = np.frombuffer(CODES, np.uint8)[tail[:, 1::2].T]
+        alts[alts == N] = 0
+        for site in np.flatnonzero((tail[:, ::2] != TAB).any(axis=1)).tolist():
+            _, ref, others = self.columns(site).upper().split(b"\t")
+            snvs = {CODES[alt[0]] for alt in others.split(b",") if alt and alt[1:] == ref[1:]}
+            refs[site], alts[site] = CODES[ref[0]], sum(snvs - {N})
+        return refs, alts
+
+
+def holds_variants(path: StrPath) -> bool:
+    """Whether a file is VCF or BCF. A pipe cannot be looked into, and is taken to be one."""
+    if not Path(path).is_file():
+        return True
+    with Path(path).open("rb") as file:
+        start = file.read(_HEAD)
+    with suppress(zlib.error):
+        start = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, _HEAD)
+    return start.startswith((b"##fileformat=VCF", b"BCF")) or is_vcf(path)
 
 
 def read_panel(path: StrPath, reference: Reference, regions: Array | None) -> Panel:

@@ -1,10 +1,10 @@
-"""What ``call`` and ``count`` share: the naming of their input files."""
+"""What ``call`` and ``count`` share: the naming of their input files, and their filters."""
 
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from allelic.errors import AllelicError
+from allelic.errors import AllelicError, UsageError
 from allelic.formats.output import StrPath
 
 Progress = Callable[[int, int], object]  # called with the shards done and their total
@@ -35,3 +35,8 @@ def with_indexes(names: Iterable[StrPath]) -> list[StrPath]:
     """The inputs and their indexes, none of which an output may replace."""
     suffixes = "", ".bai", ".csi", ".crai", ".fai", ".gzi"
     return [f"{name}{suffix}" for name in names if name != "-" for suffix in suffixes]
+
+
+def check_filters(min_mapq: int, min_base_quality: int) -> None:
+    if not (0 <= min_mapq <= 255 and 0 <= min_base_quality <= 93):
+        raise UsageError("-q must be from 0 to 255, and -Q from 0 to 93")

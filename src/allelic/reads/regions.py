@@ -27,13 +27,20 @@ def region_spans(
         return None
     texts = [regions] if isinstance(regions, str) else list(regions or ())
     found = [region for text in texts for region in _parse_list(text.strip(), reference)]
-    if regions_file is not None:
-        found += _read_file(Path(regions_file), reference)
-    if not found:
-        raise AllelicError(f"{regions_file or '-r'} holds no regions")
+    if regions_file is None:
+        return _spans(found, "-r")
+    return _spans([*found, *_read_file(Path(regions_file), reference)], regions_file)
+
+
+def file_spans(path: StrPath, reference: Reference) -> Array:
+    return _spans(list(_read_file(Path(path), reference)), path)
+
+
+def _spans(found: list[tuple[int, int, int]], source: StrPath) -> Array:
+    if not any(start < end for _, start, end in found):
+        raise AllelicError(f"{source} holds no regions")
     contig, start, end = np.array(found, np.int64).T
-    spans = np.column_stack([start, np.minimum(end, reference.lengths[contig])])
-    return merged((spans + (contig << CONTIG_SHIFT)[:, None])[spans[:, 0] < spans[:, 1]])
+    return merged((np.column_stack([start, end]) + (contig << CONTIG_SHIFT)[:, None])[start < end])
 
 
 def _parse_list(text: str, reference: Reference) -> Iterator[tuple[int, int, int]]:

@@ -45,3 +45,9 @@ def intersection(spans: Array, others: Array) -> Array:
     edges = np.union1d(spans, others)
     shared = (contains(spans, edges) & contains(others, edges))[:-1]
     return merged(np.column_stack([edges[:-1], edges[1:]])[shared])
+
+
+def every_key(spans: Array) -> Array:
+    lengths = spans[:, 1] - spans[:, 0]
+    keys: Array = np.arange(lengths.sum()) + (spans[:, 1] - lengths.cumsum()).repeat(lengths)
+    return keys
