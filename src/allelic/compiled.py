@@ -47,6 +47,11 @@ def subroutine(function: Function) -> Function:
     return cast(Function, numba.njit(_nrt=False, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def view(function: Function) -> Function:
+    """A one-line helper that returns a slice of an array."""
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def row_type(**fields: Any) -> np.dtype[np.void]:
     """The type of a structured array, from its fields' names and NumPy types."""
     return np.dtype(list(fields.items()), align=True)
@@ -107,8 +112,9 @@ class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
     def get_cache_path(self) -> str:
         return str(cache_folder() / ("checked" if numba.config.BOUNDSCHECK else "fast"))
 
-    def get_source_stamp(self) -> bytes:
-        return _source_digest(Path(self._py_file))
+    def get_disambiguator(self) -> str:
+        # In the file's name, so that another release's entry is never even opened.
+        return _source_digest(Path(self._py_file)).hex()[:16]
 
     @classmethod
     def from_function(cls, function: Callable[..., Any], source: str) -> "_Locator | None":
