@@ -58,6 +58,9 @@ def main(words: Sequence[str]) -> int:
     except AllelicError as error:
         print(f"allelic: {error}", file=sys.stderr)
         return BAD_USAGE if isinstance(error, UsageError) else BAD_INPUT
+    except MemoryError:
+        print("allelic: out of memory; fewer --threads need less", file=sys.stderr)
+        return BAD_INPUT
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         print(f"allelic: {where}{error.strerror or error}", file=sys.stderr)
@@ -69,8 +72,10 @@ def run() -> None:
     """The ``allelic`` program."""
     # No matrix here is large enough to repay the start-up of BLAS threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # A scheduler's SIGTERM unwinds like Ctrl-C, which removes temporary files.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A scheduler's SIGTERM and a closed terminal unwind like Ctrl-C, which removes temporary files.
+    for stop in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(stop) != signal.SIG_IGN:  # as under nohup
+            signal.signal(stop, signal.default_int_handler)
     gc.set_threshold(100_000)  # or a fifth of the start-up goes on scanning what imports create
     code = main(sys.argv[1:])
     # Every file is closed. Python's own exit would wait for any busy thread, then free each object.

@@ -18,11 +18,10 @@ def file_names(reads: StrPath | Iterable[StrPath]) -> list[str]:
 
 def read_file_list(path: StrPath) -> list[str]:
     """One path a line. Relative ones count from the working folder or, failing that, the list's."""
-    lines = Path(path).read_text("utf-8-sig", "surrogateescape").splitlines()
-    names = [
-        line.strip().strip("\"'") for line in lines if line.strip() and line.lstrip()[0] != "#"
-    ]
-    if not names or any("\0" in name for name in names):
+    from allelic.formats.typed_lines import typed_lines
+
+    names = [line.strip("\"',;") for _, line in typed_lines(path)]
+    if not names:
         raise AllelicError(f"{path} is not a list of files, one a line")
     beside = (Path(path).parent / name for name in names)
     return [

@@ -1,9 +1,5 @@
 """Opening a run's alignment files: their formats, samples and contigs."""
 
-import errno
-import re
-import shutil
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +12,7 @@ import pysam
 from allelic.compiled import Array
 from allelic.errors import AllelicError
 from allelic.reads.bam import BamFile
+from allelic.reads.headers import Header, read_header
 from allelic.reads.records import Layout, text_hash
 from allelic.reads.reference import Reference
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
@@ -52,16 +49,6 @@ class Alignments:
     least_mapq: int
 
 
-class _Header(NamedTuple):
-    name: str
-    path: Path
-    is_cram: bool
-    contigs: tuple[str, ...]
-    lengths: Array
-    groups: dict[str, str | None]  # read-group ID to sample
-    first_record: int
-
-
 def open_alignments(
     names: Sequence[str], reference_name: str, scratch: Path, *, least_mapq: int, whole: bool
 ) -> Alignments:
@@ -74,7 +61,7 @@ def open_alignments(
     samples: dict[str, int] = {}
     sources = []
     for number, name in enumerate(names):
-        header = _read_header(name, scratch / str(number), fasta)
+        header = read_header(name, scratch / str(number), fasta)
         _check_contigs(header, fasta)
         stem = Path(name).stem
         unnamed = "sample" if name == "-" else stem if stems[stem] == 1 else name
@@ -106,54 +93,8 @@ def _check_file_list(names: Sequence[str]) -> None:
         raise AllelicError(f"{path} is given {times} times, which would count its reads again")
 
 
-def _read_header(name: str, spare: Path, fasta: Reference) -> _Header:
-    """Read a file's header, after copying to ``spare`` any input that cannot be entered midway."""
-    path = Path(name).absolute()
-    if name == "-" or not path.is_file():
-        with sys.stdin.buffer if name == "-" else path.open("rb") as pipe, spare.open("wb") as copy:
-            shutil.copyfileobj(pipe, copy)
-        path = spare
-    try:
-        with _open(path, fasta) as file:
-            if not (file.is_cram or (file.is_bam and file.compression == "BGZF")):
-                path = _converted(file, spare.with_suffix(".bam"))
-                return _read_header(str(path), spare, fasta)._replace(name=name)
-            groups = [
-                dict(re.findall(r"\t(\w\w):([^\t\r]*)", line))
-                for line in re.findall(r"^@RG\t.*", str(file.header), re.MULTILINE)
-            ]
-            return _Header(
-                name,
-                path,
-                file.is_cram,
-                file.references,
-                np.array(file.lengths, np.int64),
-                {group.get("ID", ""): group.get("SM") for group in groups},
-                0 if file.is_cram else file.tell(),
-            )
-    except (OSError, ValueError, NotImplementedError) as error:
-        if isinstance(error, PermissionError) or getattr(error, "errno", None) == errno.ENOSPC:
-            raise
-        raise AllelicError(
-            f"cannot read {name} as BAM, CRAM or SAM: it is truncated, corrupt or another format"
-        ) from error
-
-
-def _open(path: Path, fasta: Reference) -> pysam.AlignmentFile:
-    return pysam.AlignmentFile(
-        str(path), check_sq=False, ignore_truncation=True, reference_filename=str(fasta.path)
-    )
-
-
-def _converted(file: pysam.AlignmentFile, path: Path) -> Path:
-    with pysam.AlignmentFile(str(path), "wb0", template=file) as bam:
-        for record in file.fetch(until_eof=True):
-            bam.write(record)
-    return path
-
-
 def _open_file(
-    header: _Header, layout: Layout, fasta: Reference, scratch: Path
+    header: Header, layout: Layout, fasta: Reference, scratch: Path
 ) -> "BamFile | CramFile":
     if not header.is_cram:
         return BamFile.open(header.name, header.path, layout, header.first_record)
@@ -162,14 +103,14 @@ def _open_file(
     return CramFile.open(header.name, header.path, layout, fasta.path, scratch)
 
 
-def _groups(header: _Header, unnamed: str, samples: dict[str, int]) -> tuple[Array, Array]:
+def _groups(header: Header, unnamed: str, samples: dict[str, int]) -> tuple[Array, Array]:
     """The hashes of a file's read groups and their samples, which are added to ``samples``."""
     named = set(filter(None, header.groups.values()))
     if len(named) <= 1:
         only = samples.setdefault(named.pop() if named else unnamed, len(samples))
         return np.empty(0, np.int64), np.array([only])
     numbers = [samples.setdefault(name or unnamed, len(samples)) for name in header.groups.values()]
-    return np.array([text_hash(group.encode()) for group in header.groups]), np.array(numbers)
+    return np.array([text_hash(group.encode(errors="surrogateescape")) for group in header.groups]), np.array(numbers)
 
 
 def _stretches(contig_of: Array) -> tuple[Array, Array]:
@@ -192,9 +133,10 @@ def _listed(names: Sequence[str]) -> str:
     return ", ".join(names[:3]) + (", ..." if len(names) > 3 else "")
 
 
-def _check_contigs(header: _Header, fasta: Reference) -> None:
-    if not header.contigs:
-        raise AllelicError(f"{header.name} lists no contigs: its reads are not aligned")
+def _check_contigs(header: Header, fasta: Reference) -> None:
+    if len(set(header.contigs)) < len(header.contigs):
+        [(repeated, _)] = Counter(header.contigs).most_common(1)
+        raise AllelicError(f"{header.name} lists {repeated} twice in its header")
     numbers = np.array([fasta.numbers.get(contig, -1) for contig in header.contigs])
     if (numbers < 0).all():
         raise _missing_contigs(header.name, header.contigs, fasta)
@@ -207,7 +149,7 @@ def _check_contigs(header: _Header, fasta: Reference) -> None:
 
 
 def _check_reads_have_reference(
-    file: "BamFile | CramFile", header: _Header, fasta: Reference
+    file: "BamFile | CramFile", header: Header, fasta: Reference
 ) -> None:
     lacking = np.flatnonzero(file.checkpoints.occupied & (file.layout.contig_of < 0))
     if len(lacking):

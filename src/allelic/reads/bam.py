@@ -12,11 +12,11 @@ from allelic.errors import AllelicError
 from allelic.native import address, copy_memory, load_i32, load_u32
 from allelic.reads.bgzf import (
     CORRUPT,
-    EOF_BLOCK,
     INCOMPLETE,
     LARGEST_BLOCK,
     MAGIC,
     block_size,
+    bytes_at,
     decompressor,
     inflate_block,
 )
@@ -38,8 +38,6 @@ class BamFile:
     @classmethod
     def open(cls, name: str, path: Path, layout: Layout, first_record: int) -> "BamFile":
         """Use the file's index, or find checkpoints by reading it through if it has none."""
-        if _bytes_at(path, path.stat().st_size - len(EOF_BLOCK), len(EOF_BLOCK)) != EOF_BLOCK:
-            raise AllelicError(f"{name} is truncated: it does not end with BAM's end-of-file block")
         contigs = len(layout.contig_of)
         only_start = Checkpoints(
             np.array([0]), np.array([first_record]), np.zeros(contigs, np.bool_), first_record
@@ -88,7 +86,9 @@ class BamFile:
 
     def _check_last_record_ends_at(self, offset: int) -> None:
         """Another file's index all but never agrees with this file about where its reads end."""
-        if offset < 0 or _bytes_at(self.path, offset >> 16, len(MAGIC)) != MAGIC:
+        if offset == self.path.stat().st_size << 16:  # older indexers count the end-of-file block
+            return
+        if offset < 0 or bytes_at(self.path, offset >> 16, len(MAGIC)) != MAGIC:
             raise foreign_index(self.name)
         pile = Pile.emptied()
         placed = Query(0, len(self.layout.contig_of) << CONTIG_SHIFT, LAST_KEY, own_end=LAST_KEY)
@@ -114,11 +114,6 @@ class BamFile:
                 points.append((state["farthest_key"], offset))
         keys, offsets = np.array(points).T.copy()
         return Checkpoints(keys, offsets, occupied, int(offsets[-1]))
-
-
-def _bytes_at(path: Path, position: int, size: int) -> bytes:
-    with path.open("rb", buffering=0) as file:
-        return os.pread(file.fileno(), size, max(0, position))
 
 
 @helper

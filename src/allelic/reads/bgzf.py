@@ -1,12 +1,15 @@
 """BGZF blocks (SAM specification, section 4.1), inflated inside kernels by libdeflate."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ctypes import CDLL, c_void_p
+from pathlib import Path
 
 import deflate
 
 from allelic.compiled import Array, helper
+from allelic.errors import AllelicError
 from allelic.native import address, c_functions, load_u16, load_u32
 
 MAGIC = b"\x1f\x8b\x08\x04"
@@ -24,6 +27,16 @@ _gunzip = c_functions(_LIBRARY)(
 )
 _libdeflate = CDLL(_LIBRARY)
 _libdeflate.libdeflate_alloc_decompressor.restype = c_void_p
+
+
+def bytes_at(path: Path, position: int, size: int) -> bytes:
+    with path.open("rb", buffering=0) as file:
+        return os.pread(file.fileno(), size, max(0, position))
+
+
+def check_not_truncated(name: str, path: Path) -> None:
+    if bytes_at(path, path.stat().st_size - len(EOF_BLOCK), len(EOF_BLOCK)) != EOF_BLOCK:
+        raise AllelicError(f"{name} is truncated: it does not end with the end-of-file block")
 
 
 @contextmanager

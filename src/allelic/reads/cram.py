@@ -15,7 +15,7 @@ from allelic.errors import AllelicError
 from allelic.native import address, c_functions, copy_memory
 from allelic.reads.index import Checkpoints, find_index, foreign_index, read_cram_index
 from allelic.reads.pile import SPARE_BYTES, Pile, Query, Status, Store, admit, unsorted
-from allelic.reads.records import Layout
+from allelic.reads.records import Layout, distance_to_mate
 from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK
 
 # These mirror htslib's public headers: bam1_t, cram_range, hts_fmt_option and sam_fields.
@@ -162,6 +162,8 @@ def _decode(
         read = store.reads[state.reads]
         read.flag, read.mapq = record.flag, record.qual
         read.operations, read.length = record.n_cigar, record.l_qseq
+        mate = np.int64(record.mtid), record.mpos, record.isize
+        read.to_mate = distance_to_mate(read, np.int64(record.tid), record.pos, mate)
         read.name, read.name_length = state.kept, record.l_qname - record.l_extranul
         read.cigar = read.name + record.l_qname
         read.bases = read.cigar + 4 * read.operations

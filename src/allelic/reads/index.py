@@ -10,7 +10,7 @@ import numpy as np
 from allelic.compiled import Array, helper, kernel
 from allelic.errors import AllelicError
 from allelic.native import load_i64, load_u32
-from allelic.reads.spans import CONTIG_SHIFT
+from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK
 
 _BAI_SHIFT, _BAI_DEPTH = 14, 5
 
@@ -63,7 +63,8 @@ def read_bam_index(index: Path, bam: str, contigs: int) -> Checkpoints:
         raise foreign_index(bam)
     points, occupied = np.empty((len(raw) // 8, 2), np.int64), np.zeros(contigs, np.bool_)
     count, end = _walk(np.frombuffer(raw, np.uint8), at + 4, linear, shift, depth, points, occupied)
-    if count < 0:
+    offsets = points[: max(count, 0), 1]
+    if count < 0 or (offsets < 0).any() or (offsets > end).any() or (end and not offsets.any()):
         raise foreign_index(bam)
     return _ascending(points[:count], occupied, end)
 
@@ -75,8 +76,10 @@ def read_cram_index(index: Path, cram: str, contigs: int) -> Checkpoints:
         slices = np.array(gzip.decompress(index.read_bytes()).split(), np.int64).reshape(-1, 6)
         contig, start, _, container, _, _ = slices[slices[:, 0] >= 0].T
         occupied[contig] = True
-    except (OSError, EOFError, zlib.error, ValueError, IndexError) as error:
+    except (OSError, EOFError, zlib.error, ValueError, IndexError, OverflowError) as error:
         raise foreign_index(cram) from error
+    if ((start < 0) | (start > POSITION_MASK)).any():
+        raise foreign_index(cram)
     points = np.column_stack([(contig << CONTIG_SHIFT) + start, container << 16])
     end = int(slices[:, 3:].sum(axis=1).max(initial=0)) << 16
     return _ascending(points, occupied, end)._replace(unplaced=len(contig) < len(slices))
@@ -117,7 +120,7 @@ def _walk(
             start = _bin_start(load_u32(raw, at), shift, depth)
             chunks = at + bin_header
             at = chunks + 16 * load_u32(raw, chunks - 4)
-            if at > len(raw):
+            if at > len(raw) or start > POSITION_MASK:
                 return -1, 0
             if start < 0:
                 continue

@@ -39,6 +39,8 @@ def _merge_mates(data: Array, reads: Array, slots: Array, names: Array) -> None:
         read = reads[index]
         if read.flag & (PROPER_PAIR | MATE_UNMAPPED) != PROPER_PAIR:
             continue
+        if read.start + read.to_mate >= read.end:
+            continue
         names[index] = name = name_hash(data, read)
         slot = name & len(slots) - 1
         while slots[slot] != _EMPTY and names[slots[slot]] != name:
@@ -47,7 +49,7 @@ def _merge_mates(data: Array, reads: Array, slots: Array, names: Array) -> None:
         if waiting != _EMPTY and reads[waiting].end > read.start:
             _merge_pair(data, reads[waiting], read)
             names[waiting] = ~name  # a third alignment of the fragment must not find it
-        else:
+        elif read.to_mate >= 0:
             slots[slot] = index
 
 

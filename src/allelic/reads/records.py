@@ -27,9 +27,10 @@ TOP_QUALITY, NO_QUALITY, QUALITIES = 93, 94, 95
 
 LARGEST_RECORD = 1 << 28
 _FIXED_PART = 36
+_FARTHEST = (1 << 31) - 1
 _READ_GROUP_TAG = int.from_bytes(b"RGZ", "little")
 _LONG_CIGAR_TAG = int.from_bytes(b"CGB", "little")
-_TEXT, _HEX, _ARRAY = b"ZHB"
+_TEXT, _HEX, _ARRAY, _UNSIGNED_WORDS = b"ZHBI"
 _VALUE_SIZE = np.zeros(256, np.int8)
 _VALUE_SIZE[list(b"AcCsSiIfd")] = 1, 1, 1, 2, 2, 4, 4, 4, 8
 _HASH_MULTIPLIER = 0x2545F4914F6CDD1D
@@ -44,6 +45,7 @@ READ = row_type(
     length="i4",
     sample="i4",
     file="i4",
+    to_mate="i4",  # see distance_to_mate
     flag="u2",
     name_length="u1",
     mapq="u1",
@@ -171,6 +173,16 @@ def _find_tag(data: Array, read: Row, end: int, wanted: int) -> int:
 
 
 @helper
+def distance_to_mate(read: Row, contig: int, position: int, mate: tuple[int, int, int]) -> int:
+    """How far ahead the mate starts; at most 0 if the insert is short enough for an overlap."""
+    mate_contig, mate_position, insert = mate
+    if mate_contig >= 0 and mate_contig != contig:
+        return _FARTHEST
+    distance = mate_position - position if mate_position >= 0 else 0
+    return distance if abs(insert) >= 2 * read.length else min(distance, 0)
+
+
+@helper
 def parse_record(data: Array, at: int, end: int, read: Row) -> bool:
     """Fill ``read`` from the BAM record at ``data[at:end]``. False if its parts do not fit."""
     if end - at < _FIXED_PART:
@@ -178,6 +190,8 @@ def parse_record(data: Array, at: int, end: int, read: Row) -> bool:
     read.name_length, read.mapq = load_u8(data, at + 12), load_u8(data, at + 13)
     read.operations, read.flag = load_u16(data, at + 16), load_u16(data, at + 18)
     read.length = load_i32(data, at + 20)
+    mate = load_i32(data, at + 24), load_i32(data, at + 28), load_i32(data, at + 32)
+    read.to_mate = distance_to_mate(read, load_i32(data, at + 4), load_i32(data, at + 8), mate)
     read.name = at + _FIXED_PART
     read.cigar = read.name + read.name_length
     read.bases = read.cigar + 4 * read.operations
@@ -185,7 +199,7 @@ def parse_record(data: Array, at: int, end: int, read: Row) -> bool:
         return False
     if read.operations and load_u32(data, read.cigar) == read.length << 4 | SOFT_CLIP:
         value = _find_tag(data, read, end, _LONG_CIGAR_TAG)
-        if value >= 0:
+        if value >= 0 and load_u8(data, value) == _UNSIGNED_WORDS:
             if value + 5 > end or value + 5 + 4 * load_u32(data, value + 1) > end:
                 return False
             read.cigar, read.operations = value + 5, load_u32(data, value + 1)

@@ -1,6 +1,6 @@
 """Regions as users write them, in ``-r`` or in a BED file, as spans of keys."""
 
-import gzip
+import csv
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,12 +10,13 @@ import numpy as np
 from allelic.compiled import Array
 from allelic.errors import AllelicError
 from allelic.formats.output import StrPath
+from allelic.formats.table_numbers import parse_count
 from allelic.reads.reference import Reference
 from allelic.reads.spans import CONTIG_SHIFT, merged
 
 _NUMBER = r"\d{1,3}(?:,\d{3})+(?!\d|:)|\d+"
 _RANGE = re.compile(rf":({_NUMBER})(-({_NUMBER})?)?(?=,|$)")
-_FIELD = re.compile(r'[^\s,;"]+')
+_SEPARATOR = re.compile(r"[^\s,;]+([,;])(?!\S*\t)")
 _ONE_BASED_SUFFIXES = {".tsv", ".tab", ".txt", ".vcf", ".interval_list", ".list", ".intervals"}
 
 
@@ -29,11 +30,11 @@ def region_spans(
     found = [region for text in texts for region in _parse_list(text.strip(), reference)]
     if regions_file is None:
         return _spans(found, "-r")
-    return _spans([*found, *_read_file(Path(regions_file), reference)], regions_file)
+    return _spans([*found, *_read_file(regions_file, reference)], regions_file)
 
 
 def file_spans(path: StrPath, reference: Reference) -> Array:
-    return _spans(list(_read_file(Path(path), reference)), path)
+    return _spans(list(_read_file(path, reference)), path)
 
 
 def _spans(found: list[tuple[int, int, int]], source: StrPath) -> Array:
@@ -65,37 +66,56 @@ def _parse_list(text: str, reference: Reference) -> Iterator[tuple[int, int, int
         text = text[cut + 1 :].lstrip()
 
 
-def _read_file(path: Path, reference: Reference) -> Iterator[tuple[int, int, int]]:
+def _read_file(path: StrPath, reference: Reference) -> Iterator[tuple[int, int, int]]:
     """BED is 0-based. As in bcftools, positions in a table with another suffix are 1-based."""
-    raw = path.read_bytes()
-    raw = gzip.decompress(raw) if raw.startswith(b"\x1f\x8b") else raw
-    one_based = bool(_ONE_BASED_SUFFIXES & {suffix.lower() for suffix in path.suffixes[-2:]})
-    one_based &= ".bed" not in path.name.lower()
-    started = False
-    for number, line in enumerate(raw.decode("utf-8-sig", "replace").splitlines(), 1):
-        fields = _FIELD.findall(line.replace(",", "") if "\t" in line else line)
-        where = f"line {number} of {path}"
-        if not fields or fields[0].startswith(("#", "@")) or fields[0] in ("track", "browser"):
-            continue
-        if len(fields) > 1 and fields[1].isdecimal():
-            if fields[0] not in reference.numbers:
-                raise unknown_contig(where, fields[0], reference)
-            if len(fields) > 2 and fields[2].isdecimal():
-                start, end = max(int(fields[1]) - one_based, 0), int(fields[2])
-            elif one_based or len(fields) == 2:
-                start, end = int(fields[1]) - 1, int(fields[1])
+    from allelic.formats.typed_lines import typed_lines
+
+    suffixes = {suffix.lower() for suffix in Path(path).suffixes[-2:]}
+    one_based = bool(_ONE_BASED_SUFFIXES & suffixes) and ".bed" not in suffixes
+    numbers, started = reference.numbers, False
+    for number, line in typed_lines(path):
+        (name, *cells), where = _cells(line), f"line {number} of {path}"
+        if name not in numbers:
+            if name.startswith("@") or name in ("track", "browser"):
+                continue
+            if name.rpartition(":")[0] in numbers or _RANGE.search(name):
+                yield from _parse_list(line.split()[0].strip('",;'), reference)
+            elif started or (cells and cells[0].isdecimal() and _is_row(cells)):
+                raise unknown_contig(where, name, reference)
             else:
-                raise AllelicError(f"{where}: the end, {fields[2]}, is not a whole number")
-            yield _checked(where, reference.numbers[fields[0]], start, end, reference)
-        elif (len(fields) == 1 and fields[0].rpartition(":")[0] in reference.numbers) or (
-            len(fields) == 1 and fields[0] in reference.numbers
-        ):
-            yield from _parse_list(fields[0], reference)
-        elif started or fields[0] in reference.numbers:
-            raise AllelicError(f"{where}: expected a contig, a start and an end, not {line!r}")
+                continue  # a title, or the names of the columns
+        elif not cells:
+            yield numbers[name], 0, int(reference.lengths[numbers[name]])
         else:
-            continue  # a title, or the names of the columns
+            start, end = _bounds(cells, one_based, where)
+            yield _checked(where, numbers[name], start, end, reference)
         started = True
+
+
+def _cells(line: str) -> list[str]:
+    """Split at white space, or at the comma or semicolon that follows the contig."""
+    if not (separator := _SEPARATOR.match(line)):
+        return [cell.strip('"') for cell in line.split()]
+    cells = next(csv.reader([line], delimiter=separator[1], skipinitialspace=True))
+    return [cell.strip() for cell in cells if cell.strip()]
+
+
+def _is_row(cells: list[str]) -> bool:
+    """Whether these are numbers after a contig, and not words of a title such as "Table 1 of"."""
+    return all(cell[:1].isdecimal() for cell in cells[:2])
+
+
+def _bounds(cells: list[str], one_based: bool, where: str) -> tuple[int, int]:
+    """A start and an end, or one position."""
+    is_position = len(cells) == 1 or (one_based and not cells[1][:1].isdecimal())
+    try:
+        start, *end = (
+            int(cell) if cell.isdecimal() else parse_count(cell, "\t")
+            for cell in cells[: 2 - is_position]
+        )
+    except ValueError as error:
+        raise AllelicError(f"{where}: expected a contig, a start and an end; {error}") from None
+    return (start - 1, start) if is_position else (start - (one_based and start > 0), end[0])
 
 
 def _checked(
