@@ -1,7 +1,8 @@
-"""The count table that ``samtools mpileup`` implies."""
+"""The count table that ``samtools mpileup`` implies, by the release that pysam bundles."""
 
 import re
-import subprocess
+
+import pysam
 
 _MARKS = re.compile(r"\^.|\$")
 _INDEL = re.compile(r"[-+](\d+)")
@@ -12,12 +13,11 @@ def _bases(column):
     return (first + "".join(t[int(n) :] for n, t in zip(rest[::2], rest[1::2], strict=True))).upper()
 
 
-def mpileup_rows(samtools, reads, reference, *, mapq=1, quality=13):
+def mpileup_rows(reads, reference, *, mapq=1, quality=13):
     """A row for every covered base, as a tuple in the order of the table's columns."""
     options = f"-A -B -d 0 -q {mapq} -Q {quality}".split()
-    command = [samtools, "mpileup", *options, "-f", reference, reads]
     rows = []
-    for line in subprocess.check_output(command, text=True).splitlines():
+    for line in pysam.mpileup(*options, "-f", str(reference), str(reads)).splitlines():
         contig, position, ref, _, column, _ = line.split("\t")
         ref, bases = ref.upper(), _bases(column)
         same = bases.count(".") + bases.count(",")

@@ -1,8 +1,12 @@
 """The sites that ``--sites`` asks for: the first five columns of a VCF or BCF."""
 
+import re
 import zlib
 from array import array
+from codecs import BOM_UTF8
+from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,7 +18,9 @@ from allelic.errors import AllelicError
 from allelic.formats.lines import Lines
 from allelic.formats.output import StrPath
 from allelic.formats.text import TAB
+from allelic.formats.variant_stream import pieces
 from allelic.formats.vcf import is_vcf
+from allelic.reads.bgzf import bytes_at, check_not_truncated
 from allelic.reads.records import N
 from allelic.reads.reference import CODES, Reference
 from allelic.reads.regions import unknown_contig
@@ -22,6 +28,8 @@ from allelic.reads.spans import CONTIG_SHIFT, merged
 
 MOST_SITE_ALLELES = 200
 _HEAD = 1 << 12
+_BCF_MAGIC = b"BCF\2"
+_SITE = re.compile(rb"(?!#)(\S+)\t(\d{1,18})\t([^\t]+\t[A-Za-z]+\t\S+)(?:\t|\r?$)")
 
 
 class Panel(NamedTuple):
@@ -55,43 +63,68 @@ class Panel(NamedTuple):
 
 
 def holds_variants(path: StrPath) -> bool:
-    """Whether a file is VCF or BCF. A pipe cannot be looked into, and is taken to be one."""
-    if not Path(path).is_file():
+    """Whether a file is VCF or BCF. A pipe cannot be looked into, and is taken to be VCF."""
+    if is_vcf(path) or not Path(path).is_file():
         return True
-    with Path(path).open("rb") as file:
-        start = file.read(_HEAD)
-    with suppress(zlib.error):
-        start = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, _HEAD)
-    return start.startswith((b"##fileformat=VCF", b"BCF")) or is_vcf(path)
+    return _start(path).startswith((b"##fileformat=VCF", b"#CHROM\tPOS\tID", _BCF_MAGIC))
 
 
 def read_panel(path: StrPath, reference: Reference, regions: Array | None) -> Panel:
     """With regions, sites on contigs that the run lacks are left out; without, they are refused."""
     keys, ends, text = array("q"), array("q"), bytearray()
     numbers, lengths = reference.numbers, reference.lengths.tolist()
-    try:
-        with Path(path).open("rb") as file, pysam.VariantFile(file, drop_samples=True) as records:
-            for record in records:
-                contig, alleles = numbers.get(record.chrom), record.alleles or ()
-                if contig is None and regions is None:
-                    raise unknown_contig(str(path), record.chrom, reference)
-                if contig is None:
-                    continue
-                if not 0 <= record.start < lengths[contig] or len(alleles) > MOST_SITE_ALLELES:
-                    raise AllelicError(
-                        f"{path}: the site at {record.chrom}:{record.pos} lies outside its contig, "
-                        f"or is past the limit of {MOST_SITE_ALLELES} alleles"
-                    )
-                text += f"{record.id or '.'}\t{alleles[0]}\t{','.join(alleles[1:]) or '.'}".encode()
-                keys.append((contig << CONTIG_SHIFT) + record.start)
-                ends.append(len(text))
-    except (OSError, ValueError, NotImplementedError, IndexError) as error:
-        if getattr(error, "filename", None) == str(path):
-            raise
-        raise AllelicError(
-            f"cannot read {path} as a VCF or BCF, after {len(keys):,} sites"
-        ) from error
+    is_bcf = Path(path).is_file() and _start(path).startswith(_BCF_MAGIC)
+    for name, position, columns in _bcf_sites(path) if is_bcf else _vcf_sites(path):
+        if (contig := numbers.get(name)) is None:
+            if regions is None:
+                raise unknown_contig(str(path), name, reference)
+            continue
+        if not 0 < position <= lengths[contig]:
+            raise AllelicError(f"{path}: the site at {name}:{position} lies outside its contig")
+        if columns.count(b",") + 2 > MOST_SITE_ALLELES:
+            raise AllelicError(
+                f"{path}: {name}:{position} is past the limit of {MOST_SITE_ALLELES} alleles"
+            )
+        text += columns
+        keys.append((contig << CONTIG_SHIFT) + position - 1)
+        ends.append(len(text))
     sites = Lines(np.array(keys, np.int64), np.array(ends, np.int64), np.frombuffer(text, np.uint8))
     if not len(keys):
         raise AllelicError(f"{path} holds no site on the contigs of the reads")
     return Panel(str(path), sites.take(sites.keys.argsort(kind="stable")))
+
+
+def _start(path: StrPath) -> bytes:
+    """A file's first bytes, inflated if need be."""
+    start = bytes_at(Path(path), 0, _HEAD)
+    with suppress(zlib.error):
+        start = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, _HEAD)
+    return start.removeprefix(BOM_UTF8)
+
+
+def _vcf_sites(path: StrPath) -> Iterator[tuple[str, int, bytes]]:
+    """Each record's contig, position, and its ID, REF and ALT columns."""
+    number, rest = 0, b""
+    with Path(path).open("rb") as file:
+        for piece in chain(pieces(file, str(path), map), [b"\n"]):
+            *lines, rest = (rest + piece).split(b"\n")
+            for line in lines:
+                number += 1
+                if site := _SITE.match(line):
+                    yield site[1].decode(errors="replace"), int(site[2]), site[3]
+                elif line.strip() and not line.removeprefix(BOM_UTF8).startswith(b"#"):
+                    raise AllelicError(
+                        f"line {number:,} of {path} is not a VCF record: expected CHROM, POS, ID, "
+                        "REF and ALT, with tabs between"
+                    )
+
+
+def _bcf_sites(path: StrPath) -> Iterator[tuple[str, int, bytes]]:
+    check_not_truncated(str(path), Path(path))
+    try:
+        with pysam.VariantFile(str(Path(path).absolute()), drop_samples=True) as records:
+            for record in records:
+                columns = record.id or ".", record.ref or "N", ",".join(record.alts or ".")
+                yield record.chrom, record.pos, "\t".join(columns).encode()
+    except (OSError, ValueError, NotImplementedError, IndexError) as error:
+        raise AllelicError(f"{path} is a damaged BCF") from error

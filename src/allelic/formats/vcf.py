@@ -5,6 +5,7 @@ import shlex
 import struct
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -102,4 +103,8 @@ def _finish(draft: Path, as_bcf: bool, long_contigs: bool) -> None:
         ):
             for record in records:
                 bcf.write(record)
-    pysam.tabix_index(str(draft), preset="bcf" if as_bcf else "vcf", csi=as_bcf or long_contigs)
+    # Indexing is one long call into C, so the main thread only waits, where Ctrl-C can reach it.
+    indexer, preset = ThreadPoolExecutor(1), "bcf" if as_bcf else "vcf"
+    indexed = indexer.submit(pysam.tabix_index, str(draft), preset=preset, csi=as_bcf or long_contigs)
+    indexer.shutdown(wait=False)
+    indexed.result()

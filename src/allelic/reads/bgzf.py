@@ -35,7 +35,9 @@ def bytes_at(path: Path, position: int, size: int) -> bytes:
 
 
 def check_not_truncated(name: str, path: Path) -> None:
-    if bytes_at(path, path.stat().st_size - len(EOF_BLOCK), len(EOF_BLOCK)) != EOF_BLOCK:
+    """Refuse a BGZF file that was cut short. Other formats pass."""
+    end = bytes_at(path, path.stat().st_size - len(EOF_BLOCK), len(EOF_BLOCK))
+    if bytes_at(path, 0, len(MAGIC)) == MAGIC and end != EOF_BLOCK:
         raise AllelicError(f"{name} is truncated: it does not end with the end-of-file block")
 
 

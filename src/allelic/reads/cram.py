@@ -13,6 +13,7 @@ from pysam import libchtslib
 from allelic.compiled import Array, kernel, row_type
 from allelic.errors import AllelicError
 from allelic.native import address, c_functions, copy_memory
+from allelic.reads.bgzf import bytes_at
 from allelic.reads.index import Checkpoints, find_index, foreign_index, read_cram_index
 from allelic.reads.pile import SPARE_BYTES, Pile, Query, Status, Store, admit, unsorted
 from allelic.reads.records import Layout, distance_to_mate
@@ -28,7 +29,8 @@ _USER_OWNS_STRUCT, _END_OF_READS, _UNPLACED = 1, -1, -2
 _NO_RANGE = np.array([(-3, 0, 0)], row_type(refid="i4", start="i8", end="i8"))
 _DECODE_MD, _REQUIRED_FIELDS, _RANGE_WITHOUT_SEEK = 0, 18, 23
 _ALL_BUT_TAGS, _READ_GROUP = 0x7FF, 0x1000
-_MOST_UNINDEXED_BYTES = 1 << 12  # the last container's header, and the end-of-file container
+_HEADER_CONTAINER_AT = 26
+_MOST_UNINDEXED_BYTES = 300  # the last container's header, and the end-of-file container
 
 _sam_read1 = c_functions(libchtslib.__file__)("sam_read1", "int", "pointer", "pointer", "pointer")
 _htslib = ctypes.CDLL(libchtslib.__file__)
@@ -62,9 +64,11 @@ class CramFile:
             if _htslib.sam_index_build2(bytes(path), bytes(index), 0):
                 raise unsorted(name)
         checkpoints = read_cram_index(index, name, len(layout.contig_of))
-        unindexed = path.stat().st_size - (checkpoints.end >> 16)
-        if checkpoints.end and not 0 <= unindexed < _MOST_UNINDEXED_BYTES:
+        last = checkpoints.end >> 16 or _HEADER_CONTAINER_AT
+        end = last + int.from_bytes(bytes_at(path, last, 4), "little")
+        if not 0 <= path.stat().st_size - end < _MOST_UNINDEXED_BYTES:
             raise foreign_index(name)
+        checkpoints = checkpoints._replace(end=end << 16)
         return cls(name, path, layout, checkpoints, index, reference)
 
     def read(self, pile: Pile, query: Query) -> bool:

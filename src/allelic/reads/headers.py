@@ -4,7 +4,8 @@ import re
 import shutil
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stderr, suppress
+from io import StringIO
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,9 +39,8 @@ def read_header(name: str, spare: Path, fasta: Reference) -> Header:
             with _copying(name, spare), spare.open("wb") as copy:
                 shutil.copyfileobj(pipe, copy)
         path = spare
+    check_not_truncated(name, path)
     with _opened(name, path, fasta) as file:
-        if file.compression == "BGZF":
-            check_not_truncated(name, path)
         if file.is_cram or (file.is_bam and file.compression == "BGZF"):
             return _parsed(name, path, file)
         path = spare.with_suffix(".bam")
@@ -56,9 +56,8 @@ def _opened(name: str, path: Path, fasta: Reference) -> Iterator[pysam.Alignment
     # Headers quote paths and names in whatever encoding their writer used.
     strictness = set_encoding_error_handler("surrogateescape")
     try:
-        file = pysam.AlignmentFile(
-            str(path), check_sq=False, ignore_truncation=True, reference_filename=str(fasta.path)
-        )
+        with redirect_stderr(StringIO()):  # pysam prints a traceback as it drops a corrupt file
+            file = pysam.AlignmentFile(str(path), check_sq=False, reference_filename=str(fasta.path))
         try:
             if not file.nreferences:
                 raise AllelicError(f"{name} lists no contigs: it has no header, or is not aligned")

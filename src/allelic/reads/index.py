@@ -10,9 +10,11 @@ import numpy as np
 from allelic.compiled import Array, helper, kernel
 from allelic.errors import AllelicError
 from allelic.native import load_i64, load_u32
-from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK
+from allelic.reads.pile import unsorted
+from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, POSITION_MASK
 
 _BAI_SHIFT, _BAI_DEPTH = 14, 5
+_OFFSET_BITS = 47
 
 
 class Checkpoints(NamedTuple):
@@ -70,19 +72,25 @@ def read_bam_index(index: Path, bam: str, contigs: int) -> Checkpoints:
 
 
 def read_cram_index(index: Path, cram: str, contigs: int) -> Checkpoints:
-    """Checkpoints that serve only to plan shards: htslib does the seeking in a CRAM."""
+    """Checkpoints that serve only to plan shards: htslib does the seeking in a CRAM.
+
+    They end where the last container starts.
+    """
     occupied = np.zeros(contigs, np.bool_)
     try:
         slices = np.array(gzip.decompress(index.read_bytes()).split(), np.int64).reshape(-1, 6)
-        contig, start, _, container, _, _ = slices[slices[:, 0] >= 0].T
-        occupied[contig] = True
+        contig, start, _, container, _, _ = slices[np.lexsort(slices.T[[4, 3]])].T
+        occupied[contig[contig >= 0]] = True
     except (OSError, EOFError, zlib.error, ValueError, IndexError, OverflowError) as error:
         raise foreign_index(cram) from error
-    if ((start < 0) | (start > POSITION_MASK)).any():
+    placed, end = contig >= 0, int(container.max(initial=0)) << 16
+    if (start[placed] >> CONTIG_SHIFT).any() or (container >> _OFFSET_BITS).any():
         raise foreign_index(cram)
-    points = np.column_stack([(contig << CONTIG_SHIFT) + start, container << 16])
-    end = int(slices[:, 3:].sum(axis=1).max(initial=0)) << 16
-    return _ascending(points, occupied, end)._replace(unplaced=len(contig) < len(slices))
+    keys = np.where(placed, (contig << CONTIG_SHIFT) + start, LAST_KEY)
+    if (np.diff(keys) < 0).any():  # htslib indexes such a file without complaint
+        raise unsorted(cram)
+    points = np.column_stack([keys, container << 16])[placed]
+    return _ascending(points, occupied, end)._replace(unplaced=not placed.all())
 
 
 def _ascending(points: Array, occupied: Array, end: int) -> Checkpoints:

@@ -35,11 +35,14 @@ def merge_mates(data: Array, reads: Array) -> None:
 @kernel
 def _merge_mates(data: Array, reads: Array, slots: Array, names: Array) -> None:
     """``slots`` is a hash table, by name, of the reads that wait for a mate."""
+    waited_until = 0
     for index in range(len(reads)):
         read = reads[index]
         if read.flag & (PROPER_PAIR | MATE_UNMAPPED) != PROPER_PAIR:
             continue
         if read.start + read.to_mate >= read.end:
+            continue
+        if read.to_mate < 0 and read.start >= waited_until:
             continue
         names[index] = name = name_hash(data, read)
         slot = name & len(slots) - 1
@@ -50,7 +53,7 @@ def _merge_mates(data: Array, reads: Array, slots: Array, names: Array) -> None:
             _merge_pair(data, reads[waiting], read)
             names[waiting] = ~name  # a third alignment of the fragment must not find it
         elif read.to_mate >= 0:
-            slots[slot] = index
+            slots[slot], waited_until = index, max(waited_until, read.end)
 
 
 @helper

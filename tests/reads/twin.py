@@ -1,0 +1,79 @@
+"""What a batch and its scan should hold, worked out slowly from pysam's view of the records."""
+
+import numpy as np
+import pysam
+
+from allelic.reads.records import BASES
+from allelic.reads.scan import scan
+from allelic.reads.spans import CONTIG_SHIFT
+
+_DROPPED = 4 | 256 | 512 | 1024
+
+
+def usable_reads(path, fasta, least_mapq=1):
+    """Each read that a run uses, as ``described`` would give it, and the number of all records."""
+    with (
+        pysam.AlignmentFile(str(path), reference_filename=str(fasta)) as file,
+        pysam.FastaFile(str(fasta)) as genome,
+    ):
+        records = list(file.fetch(until_eof=True))
+        return len(records), [
+            _described(read, genome.fetch(read.reference_name).upper())
+            for read in records
+            if not read.flag & _DROPPED and read.mapping_quality >= least_mapq and _fits(read, file)
+        ]
+
+
+def _fits(read, file):
+    if not (read.query_sequence and read.get_reference_positions()):
+        return False
+    length = file.lengths[read.reference_id]
+    return read.reference_start < length and read.reference_end <= length + read.query_length
+
+
+def _described(read, contig):
+    origin, differences = read.reference_id << CONTIG_SHIFT, []
+    bases, position, offset = list(read.query_sequence), read.reference_start, 0
+    for kind, length in read.cigartuples:
+        if kind in (1, 2, 3) and length:
+            differences.append((kind, origin + position, offset, length))
+        for step in range(length if kind in (0, 7, 8) else 0):
+            ref = contig[position + step : position + step + 1] or "N"
+            if bases[offset + step] == "=":
+                bases[offset + step] = ref if ref in "ACGT" else "N"
+            elif ref != bases[offset + step] and {ref, bases[offset + step]} <= set("ACGT"):
+                differences.append((0, origin + position + step, offset + step, 1))
+        position += length * (kind in (0, 2, 3, 7, 8))
+        offset += length * (kind in (0, 1, 4, 7, 8))
+    return {
+        "span": (origin + read.reference_start, origin + position),
+        "fields": (read.query_name, read.flag, read.mapping_quality, read.cigartuples),
+        "bases": "".join(bases),
+        "qualities": list(read.query_qualities or [255] * len(bases)),
+        "clipped": sum(length for kind, length in read.cigartuples if kind in (4, 5)),
+        "differences": differences,
+    }
+
+
+def described(batch):
+    """The batch's reads after its scan, as plain values."""
+    found, reads = scan(batch), []
+    for index, read in enumerate(batch.reads):
+        shift = int(batch.keys_of(read["start"]) - read["start"])
+        length, packed = int(read["length"]), batch.data[read["bases"] :]
+        words = batch.data[read["cigar"] :][: 4 * read["operations"]].copy().view(np.uint32)
+        cigar = [(word & 15, word >> 4) for word in words.tolist()]
+        name = batch.data[read["name"] :][: read["name_length"] - 1].tobytes().decode()
+        rows = found.rows[found.first[index] : found.first[index + 1]]
+        differences = rows[["kind", "position", "offset", "length"]].tolist()
+        reads.append(
+            {
+                "span": (read["start"] + shift, read["end"] + shift),
+                "fields": (name, read["flag"], read["mapq"], cigar),
+                "bases": "".join(BASES[packed[i // 2] >> 4 - i % 2 * 4 & 15] for i in range(length)),
+                "qualities": packed[(length + 1) // 2 :][:length].tolist(),
+                "clipped": found.clipped[index],
+                "differences": [(kind, at + shift, *rest) for kind, at, *rest in differences],
+            }
+        )
+    return reads
