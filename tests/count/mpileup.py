@@ -10,7 +10,9 @@ _INDEL = re.compile(r"[-+](\d+)")
 
 def _bases(column):
     first, *rest = _INDEL.split(_MARKS.sub("", column))
-    return (first + "".join(t[int(n) :] for n, t in zip(rest[::2], rest[1::2], strict=True))).upper()
+    return (
+        first + "".join(t[int(n) :] for n, t in zip(rest[::2], rest[1::2], strict=True))
+    ).upper()
 
 
 def mpileup_rows(reads, reference, *, mapq=1, quality=13):

@@ -124,12 +124,17 @@ def test_sites_from_a_vcf_count_its_alleles(few, fasta, tmp_path, alleles, expec
 def test_sites_in_any_container_but_not_cut_short(few, fasta, tmp_path):
     text, path = _vcf("b 2 C G").encode(), tmp_path / "sites"
     path.write_bytes(text.replace(b"#CHROM", b"##contig=<ID=b>\n#CHROM"))
-    with pysam.VariantFile(path) as old, pysam.VariantFile(tmp_path / "bcf", "wb", header=old.header) as new:
+    with (
+        pysam.VariantFile(path) as old,
+        pysam.VariantFile(tmp_path / "bcf", "wb", header=old.header) as new,
+    ):
         new.write(next(old))
     windows = b"\xef\xbb\xbf" + text.replace(b"\n", b"\r\n") + b"\r\n"
     for content in (gzip.compress(text), in_blocks(text), (tmp_path / "bcf").read_bytes(), windows):
         path.write_bytes(content)
-        assert allelic.count(few, reference=fasta, sites=path).rows() == [("b", 2, "C", 2, "G", 1, 5)]
+        assert allelic.count(few, reference=fasta, sites=path).rows() == [
+            ("b", 2, "C", 2, "G", 1, 5)
+        ]
     path.write_bytes(in_blocks(text)[:-28])
     with pytest.raises(allelic.AllelicError, match="truncated"):
         allelic.count(few, reference=fasta, sites=path)
@@ -142,15 +147,23 @@ def test_sites_of_another_build_are_refused(few, fasta, tmp_path):
 
 
 @pytest.mark.parametrize("mode", ["default", "all", "sites"])
-def test_any_threads_shards_or_regions_give_the_same_rows(pairs, fasta, tmp_path, monkeypatch, mode):
+def test_any_threads_shards_or_regions_give_the_same_rows(
+    pairs, fasta, tmp_path, monkeypatch, mode
+):
     (bed := tmp_path / "sites.bed").write_text("a\t100\t40000\na\t50000\t50010\n")
-    options = {"reference": fasta, "all_sites": mode == "all", "sites": bed if mode == "sites" else None}
+    options = {
+        "reference": fasta,
+        "all_sites": mode == "all",
+        "sites": bed if mode == "sites" else None,
+    }
     whole = allelic.count(pairs, threads=1, **options)
     monkeypatch.setattr(plan, "SHARD_BYTES", 1)
     monkeypatch.setattr(plan, "_BYTES_PER_FILE", 1)
     monkeypatch.setattr(count_shard, "_MOST_GIVEN_ROWS", 5000)
     assert allelic.count(pairs, threads=3, **options).equals(whole)
-    parts = [allelic.count(pairs, regions=r, **options) for r in ("a:1-777", "a:778-45000", "a:45001-")]
+    parts = [
+        allelic.count(pairs, regions=r, **options) for r in ("a:1-777", "a:778-45000", "a:45001-")
+    ]
     assert pl.concat(parts).equals(whole)
 
 
@@ -176,7 +189,9 @@ def test_names_stay_text_in_a_spreadsheet(tmp_path):
 def test_no_depth_is_capped(fasta, tmp_path):
     records = [record("r", "b", 0, bases) for bases in ("ACGT", "ATGT")] * 50_000
     reads = write_reads(tmp_path / "r.bam", header_of(CONTIGS), records)
-    assert allelic.count(reads, reference=fasta).rows() == [("b", 2, "C", 50_000, "T", 50_000, 100_000)]
+    assert allelic.count(reads, reference=fasta).rows() == [
+        ("b", 2, "C", 50_000, "T", 50_000, 100_000)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,9 @@ def clean(tmp_path_factory):
     header = header_of(contigs, "@RG\tID:lane\tSM:someone")
     records = [r for name, at in Clean.snvs for r in reads_with_snv(name, contigs[name], at)]
     fasta = write_fasta(folder / "ref.fa", contigs)
-    return Clean(contigs, header, records, fasta, write_reads(folder / "clean.bam", header, records))
+    return Clean(
+        contigs, header, records, fasta, write_reads(folder / "clean.bam", header, records)
+    )
 
 
 @pytest.fixture(params=["count", "call"])

@@ -113,7 +113,10 @@ def fuzz(folder, seeds):
     for seed in seeds:
         (here := folder / str(seed)).mkdir()
         kind, sound = write_mutant(seed, raw, here / "reads.bam"), True
-        runs = (allelic.count, {"all_sites": seed % 5 == 0}), (allelic.call, {"gvcf": seed % 5 == 0})
+        runs = (
+            (allelic.count, {"all_sites": seed % 5 == 0}),
+            (allelic.call, {"gvcf": seed % 5 == 0}),
+        )
         for job, options in runs:
             faulthandler.dump_traceback_later(SECONDS_TO_HANG, exit=True)
             try:

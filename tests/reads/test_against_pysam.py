@@ -67,7 +67,9 @@ def opened(path, fasta):
     edges=st.lists(st.integers(0, 70_000) | st.integers(2 << 32, (2 << 32) + 400), unique=True),
     margin=st.sampled_from([0, 30, 5000]),
 )
-def test_a_batch_holds_what_pysam_reads(tmp_path_factory, fasta, drawn, block, index, edges, margin):
+def test_a_batch_holds_what_pysam_reads(
+    tmp_path_factory, fasta, drawn, block, index, edges, margin
+):
     drawn.sort(key=lambda fields: (fields["contig"], fields["position"]))
     header = header_of(CONTIGS, "@RG\tID:y\tSM:y", "@RG\tID:x\tSM:x")
     path = write_reads(tmp_path_factory.mktemp("case") / "r.bam", header, drawn, index=False)
@@ -106,7 +108,10 @@ def forms(tmp_path_factory, fasta):
 def test_shards_cover_the_spans_and_count_each_read_once(forms, fasta, shard_bytes):
     for path in forms:
         alignments = opened(path, fasta)
-        for spans, starting in [(EVERYWHERE, 3000), (np.array([[0, 2300], [23_000, 69_000]]), 2100)]:
+        for spans, starting in [
+            (EVERYWHERE, 3000),
+            (np.array([[0, 2300], [23_000, 69_000]]), 2100),
+        ]:
             shards = plan_shards(alignments, spans, 4096, shard_bytes)
             assert len(shards) > 1 or path.name == "b.bam"
             joined = np.vstack(shards)

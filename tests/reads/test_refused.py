@@ -120,7 +120,9 @@ def test_the_wrong_reference(refusal, clean, tmp_path):
 
     one, two = clean.contigs.values()
     renamed = against("a.fa", chrone=one, chrtwo=two)
-    assert all(words in renamed for words in ("to one, two", "has chrone, chrtwo", "differ by 'chr'"))
+    assert all(
+        words in renamed for words in ("to one, two", "has chrone, chrtwo", "differ by 'chr'")
+    )
     assert "2,000 bases in" in (longer := against("b.fa", one=one, two=two + "A"))
     assert "2,001 in" in longer
     assert "is aligned to two" in against("c.fa", one=one)
@@ -139,7 +141,9 @@ def test_a_cram_never_fetches_a_missing_reference(command, clean, tmp_path, regi
     records = clean.records + [fields | {"contig": "three"} for fields in clean.records[40:]]
     full = write_fasta(tmp_path / "full.fa", contigs)
     form = ["-O", "cram,multi_seq_per_slice=1"]
-    cram = write_reads(tmp_path / "r.cram", header_of(contigs), records, reference=full, options=form)
+    cram = write_reads(
+        tmp_path / "r.cram", header_of(contigs), records, reference=full, options=form
+    )
     full.unlink()
     del contigs["two"]
     words = [command, cram, "-f", write_fasta(tmp_path / "part.fa", contigs), *regions]

@@ -55,7 +55,9 @@ def _spelled_out(fields, under):
 
 
 def _equals_signs(fields, under):
-    return {"bases": "".join(a if a != b else "=" for a, b in zip(fields["bases"], under, strict=True))}
+    return {
+        "bases": "".join(a if a != b else "=" for a, b in zip(fields["bases"], under, strict=True))
+    }
 
 
 REWRITES = {
@@ -216,7 +218,9 @@ def test_every_region_of_a_cram_with_many_contigs(command, tmp_path, per_slice, 
     records = [r for name, bases in contigs.items() for r in reads_with_snv(name, bases, 150)]
     fasta = write_fasta(tmp_path / "ref.fa", contigs)
     form = ["-O", f"cram,seqs_per_slice={per_slice},multi_seq_per_slice={mixed_slices}"]
-    cram = write_reads(tmp_path / "r.cram", header_of(contigs), records, reference=fasta, options=form)
+    cram = write_reads(
+        tmp_path / "r.cram", header_of(contigs), records, reference=fasta, options=form
+    )
     for chosen in (["s3"], ["s1", "s2", "s6"], ["s0", "s7"]):
         found = rows(command, tmp_path, cram, "-f", fasta, "-r", ",".join(chosen))
         assert places(found) == [(name, 150) for name in chosen]
@@ -242,7 +246,7 @@ def test_a_contig_too_long_for_bai_and_tbi(tmp_path):
 
 
 BEDS = {
-    "track lines": b'browser hide all\ntrack name="a, b"\n#c\none\t499\t500\ntwo\t600\t800\tx\t0\t+\n',
+    "track lines": b'browser hide\ntrack name="a, b"\n#c\none\t499\t500\ntwo\t600\t800\tx\t0\t+\n',
     "overlaps in any order": b"two\t699\t2000\none\t0\t500\ntwo\t0\t700\none\t500\t39999\n",
     "Windows": b"\xef\xbb\xbfone\t499\t500\r\n\r\ntwo\t699\t700\r\n",
     "UTF-16": "one\t499\t500\r\ntwo\t699\t700\r\n".encode("utf-16"),

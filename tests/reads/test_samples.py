@@ -28,7 +28,10 @@ def test_files_without_groups_are_named_after_themselves(command, clean, tmp_pat
     bare = header_of(clean.contigs)
     first = write_reads(tmp_path / "first.bam", bare, clean.records)
     second = write_reads(tmp_path / "second.bam", bare, clean.records[8:])
-    assert depths(command, tmp_path, first, second, "-f", clean.fasta) == {"first": 20, "second": 12}
+    assert depths(command, tmp_path, first, second, "-f", clean.fasta) == {
+        "first": 20,
+        "second": 12,
+    }
 
 
 def test_a_file_is_split_by_sample(command, clean, tmp_path, capsys):
@@ -99,7 +102,9 @@ def test_a_file_with_no_reads_gives_no_rows(command, clean, tmp_path):
 
 @pytest.mark.parametrize("suffix", [".vcf", ".bcf"])
 def test_users_text_stays_text_in_the_vcf_header(clean, tmp_path, suffix):
-    odd = write_reads(tmp_path / 'a\tb\n##INFO=<ID=X>".bam', header_of(clean.contigs), clean.records)
+    odd = write_reads(
+        tmp_path / 'a\tb\n##INFO=<ID=X>".bam', header_of(clean.contigs), clean.records
+    )
     header = header_of(clean.contigs, "@RG\tID:1\tSM:Zoë <b>, =1;x", "@RG\tID:2\tSM:Jos\udce9")
     named = write_reads(tmp_path / "r.bam", header, grouped(clean.records, "1", "2"))
     output = tmp_path / f"calls{suffix}"

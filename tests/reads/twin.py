@@ -70,7 +70,9 @@ def described(batch):
             {
                 "span": (read["start"] + shift, read["end"] + shift),
                 "fields": (name, read["flag"], read["mapq"], cigar),
-                "bases": "".join(BASES[packed[i // 2] >> 4 - i % 2 * 4 & 15] for i in range(length)),
+                "bases": "".join(
+                    BASES[packed[i // 2] >> 4 - i % 2 * 4 & 15] for i in range(length)
+                ),
                 "qualities": packed[(length + 1) // 2 :][:length].tolist(),
                 "clipped": found.clipped[index],
                 "differences": [(kind, at + shift, *rest) for kind, at, *rest in differences],

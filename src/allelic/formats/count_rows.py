@@ -80,19 +80,19 @@ def _put_cell(out: Array, at: int, cells: Cells, number: int) -> int:
 @helper
 def _put_allele(out: Array, at: int, separator: int, base: int, count: int) -> int:
     out[at], out[at + 1] = separator, _LETTERS[base]
-    return put_number(out, at + 2, separator, np.int64(count), np.int64(0))
+    return put_number(out, at + 2, separator, count, 0)
 
 
 @kernel
 def _write(rows: Array, contigs: Cells, samples: Cells, separator: int, out: Array) -> int:
-    at, decimals = np.int64(0), np.int64(0)
+    at = 0
     for index in range(len(rows)):
         row = rows[index]
         at = _put_cell(out, at, contigs, row.key >> CONTIG_SHIFT)
-        at = put_number(out, at, separator, (row.key & POSITION_MASK) + 1, decimals)
+        at = put_number(out, at, separator, (row.key & POSITION_MASK) + 1, 0)
         at = _put_allele(out, at, separator, row.ref, row.ref_count)
         at = _put_allele(out, at, separator, row.alt, row.alt_count)
-        at = put_number(out, at, separator, np.int64(row.depth), decimals)
+        at = put_number(out, at, separator, row.depth, 0)
         at = _put_cell(out, at, samples, row.sample)
         out[at] = NEWLINE
         at += 1

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import deflate
 
@@ -104,7 +105,10 @@ def _finish(draft: Path, as_bcf: bool, long_contigs: bool) -> None:
             for record in records:
                 bcf.write(record)
     # Indexing is one long call into C, so the main thread only waits, where Ctrl-C can reach it.
-    indexer, preset = ThreadPoolExecutor(1), "bcf" if as_bcf else "vcf"
-    indexed = indexer.submit(pysam.tabix_index, str(draft), preset=preset, csi=as_bcf or long_contigs)
+    indexer = ThreadPoolExecutor(1)
+    preset: Any = "bcf" if as_bcf else "vcf"  # pysam's stubs lack the first
+    indexed = indexer.submit(
+        pysam.tabix_index, str(draft), preset=preset, csi=as_bcf or long_contigs
+    )
     indexer.shutdown(wait=False)
     indexed.result()

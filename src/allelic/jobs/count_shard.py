@@ -86,7 +86,9 @@ def count_shard(job: Job, shard: Shard) -> Counted:
         pileup = Pileup.of(batch, sample, job.least_quality)
         merge_mates(pileup.data, pileup.reads)
         if given is None:
-            rows = _count_found(batch, pileup, _candidates(job, batch, found, pileup, sample), shard)
+            rows = _count_found(
+                batch, pileup, _candidates(job, batch, found, pileup, sample), shard
+            )
         else:
             rows = _count_given(batch, pileup, given)
         rows["sample"] = sample
@@ -108,14 +110,14 @@ def _count_found(batch: Batch, pileup: Pileup, positions: Array, shard: Shard) -
     shown = contains(shard.shown, keys)
     rows = np.zeros(shown.sum(), COUNT)
     rows["key"], rows["alt"] = keys[shown], ANY_BASE
-    pileup.count(positions[shown], rows)
+    pileup.fill(positions[shown], rows)
     return rows if rows["depth"].all() else rows.compress(rows["depth"] > 0)
 
 
 def _count_given(batch: Batch, pileup: Pileup, given: Array) -> Array:
     positions, near = _near_reads(batch, given["key"])
     counted, rows = given.compress(near), given.copy()
-    pileup.count(positions[near], counted)
+    pileup.fill(positions[near], counted)
     # With no reads, the first of the panel's bases stands for the commonest.
     rows["alt"] = np.where(rows["alt"] == ANY_BASE, N, rows["alt"] & -rows["alt"])
     rows[near] = counted

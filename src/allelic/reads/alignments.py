@@ -110,7 +110,9 @@ def _groups(header: Header, unnamed: str, samples: dict[str, int]) -> tuple[Arra
         only = samples.setdefault(named.pop() if named else unnamed, len(samples))
         return np.empty(0, np.int64), np.array([only])
     numbers = [samples.setdefault(name or unnamed, len(samples)) for name in header.groups.values()]
-    return np.array([text_hash(group.encode(errors="surrogateescape")) for group in header.groups]), np.array(numbers)
+    return np.array(
+        [text_hash(group.encode(errors="surrogateescape")) for group in header.groups]
+    ), np.array(numbers)
 
 
 def _stretches(contig_of: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pysam
-from pysam import libchtslib
+import pysam.libchtslib as libchtslib
 
 from allelic.compiled import Array, kernel, row_type
 from allelic.errors import AllelicError
@@ -63,12 +63,12 @@ class CramFile:
             index = scratch / f"{layout.file}.crai"
             if _htslib.sam_index_build2(bytes(path), bytes(index), 0):
                 raise unsorted(name)
-        checkpoints = read_cram_index(index, name, len(layout.contig_of))
-        last = checkpoints.end >> 16 or _HEADER_CONTAINER_AT
-        end = last + int.from_bytes(bytes_at(path, last, 4), "little")
-        if not 0 <= path.stat().st_size - end < _MOST_UNINDEXED_BYTES:
+        checkpoints, last = read_cram_index(index, name, len(layout.contig_of))
+        last = last or _HEADER_CONTAINER_AT
+        end = last + int.from_bytes(bytes_at(path, last, 4), "little")  # by the container's length
+        unindexed = path.stat().st_size - end
+        if checkpoints.end >> 16 not in (0, end) or not 0 <= unindexed < _MOST_UNINDEXED_BYTES:
             raise foreign_index(name)
-        checkpoints = checkpoints._replace(end=end << 16)
         return cls(name, path, layout, checkpoints, index, reference)
 
     def read(self, pile: Pile, query: Query) -> bool:
@@ -82,7 +82,7 @@ class CramFile:
         if last >= len(occupied) and self.checkpoints.unplaced:
             contigs.append(_UNPLACED)
         # Reading straight on is faster, but must not stray into a contig that cannot be decoded.
-        straight_on = len(contigs) > 1 and (self.layout.contig_of[occupied] >= 0).all()
+        straight_on = len(contigs) > 1 and -1 not in self.layout.contig_of[occupied]
         for contig in contigs[:1] if straight_on else contigs:
             start = query.start & POSITION_MASK if contig == first else 0
             end = query.end - (contig << CONTIG_SHIFT) if contig == last else POSITION_MASK
@@ -166,8 +166,8 @@ def _decode(
         read = store.reads[state.reads]
         read.flag, read.mapq = record.flag, record.qual
         read.operations, read.length = record.n_cigar, record.l_qseq
-        mate = np.int64(record.mtid), record.mpos, record.isize
-        read.to_mate = distance_to_mate(read, np.int64(record.tid), record.pos, mate)
+        mate = record.mtid, record.mpos, record.isize
+        read.to_mate = distance_to_mate(read, record.tid, record.pos, mate)
         read.name, read.name_length = state.kept, record.l_qname - record.l_extranul
         read.cigar = read.name + record.l_qname
         read.bases = read.cigar + 4 * read.operations

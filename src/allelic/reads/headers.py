@@ -35,12 +35,17 @@ def read_header(name: str, spare: Path, fasta: Reference) -> Header:
     """``spare`` is a free path in the scratch folder."""
     path = Path(name).absolute()
     if name == "-" or not path.is_file():
-        with sys.stdin.buffer if name == "-" else path.open("rb") as pipe:
-            with _copying(name, spare), spare.open("wb") as copy:
-                shutil.copyfileobj(pipe, copy)
+        with (
+            sys.stdin.buffer if name == "-" else path.open("rb") as pipe,
+            _copying(name, spare),
+            spare.open("wb") as copy,
+        ):
+            shutil.copyfileobj(pipe, copy)
         path = spare
+    else:  # pysam loads any index that lies beside a file, and crashes on some damaged ones
+        spare.symlink_to(path)
     check_not_truncated(name, path)
-    with _opened(name, path, fasta) as file:
+    with _opened(name, spare, fasta) as file:
         if file.is_cram or (file.is_bam and file.compression == "BGZF"):
             return _parsed(name, path, file)
         path = spare.with_suffix(".bam")
@@ -56,8 +61,10 @@ def _opened(name: str, path: Path, fasta: Reference) -> Iterator[pysam.Alignment
     # Headers quote paths and names in whatever encoding their writer used.
     strictness = set_encoding_error_handler("surrogateescape")
     try:
-        with redirect_stderr(StringIO()):  # pysam prints a traceback as it drops a corrupt file
-            file = pysam.AlignmentFile(str(path), check_sq=False, reference_filename=str(fasta.path))
+        with redirect_stderr(StringIO()):  # pysam prints a traceback as it drops a damaged file
+            file = pysam.AlignmentFile(
+                str(path), check_sq=False, reference_filename=str(fasta.path)
+            )
         try:
             if not file.nreferences:
                 raise AllelicError(f"{name} lists no contigs: it has no header, or is not aligned")
@@ -65,8 +72,6 @@ def _opened(name: str, path: Path, fasta: Reference) -> Iterator[pysam.Alignment
         finally:
             with suppress(OSError):  # closing repeats any error in reading
                 file.close()
-    except PermissionError:
-        raise
     except _UNREADABLE as error:
         raise AllelicError(
             f"cannot read {name} as BAM, CRAM or SAM: it is truncated, corrupt or another format"

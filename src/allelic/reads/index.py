@@ -27,7 +27,7 @@ class Checkpoints(NamedTuple):
     unplaced: bool = False  # whether a CRAM has reads on no contig
 
     def offset_for(self, key: int) -> int:
-        return int(self.offsets[max(0, self.keys.searchsorted(key, "right") - 1)])
+        return int(self.offsets[max(0, int(self.keys.searchsorted(key, "right")) - 1)])
 
     def sizes(self) -> Array:
         """The bytes of the file from each checkpoint to the next."""
@@ -71,26 +71,24 @@ def read_bam_index(index: Path, bam: str, contigs: int) -> Checkpoints:
     return _ascending(points[:count], occupied, end)
 
 
-def read_cram_index(index: Path, cram: str, contigs: int) -> Checkpoints:
-    """Checkpoints that serve only to plan shards: htslib does the seeking in a CRAM.
-
-    They end where the last container starts.
-    """
+def read_cram_index(index: Path, cram: str, contigs: int) -> tuple[Checkpoints, int]:
+    """Checkpoints, and where the last container starts or 0. htslib does the seeking in a CRAM."""
     occupied = np.zeros(contigs, np.bool_)
     try:
         slices = np.array(gzip.decompress(index.read_bytes()).split(), np.int64).reshape(-1, 6)
-        contig, start, _, container, _, _ = slices[np.lexsort(slices.T[[4, 3]])].T
+        contig, start, _, container, offset, size = slices[np.lexsort(slices.T[[4, 3]])].T
         occupied[contig[contig >= 0]] = True
     except (OSError, EOFError, zlib.error, ValueError, IndexError, OverflowError) as error:
         raise foreign_index(cram) from error
-    placed, end = contig >= 0, int(container.max(initial=0)) << 16
+    placed, end = contig >= 0, int((container + offset + size).max(initial=0)) << 16
     if (start[placed] >> CONTIG_SHIFT).any() or (container >> _OFFSET_BITS).any():
         raise foreign_index(cram)
     keys = np.where(placed, (contig << CONTIG_SHIFT) + start, LAST_KEY)
     if (np.diff(keys) < 0).any():  # htslib indexes such a file without complaint
         raise unsorted(cram)
     points = np.column_stack([keys, container << 16])[placed]
-    return _ascending(points, occupied, end)._replace(unplaced=not placed.all())
+    checkpoints = _ascending(points, occupied, end)._replace(unplaced=not placed.all())
+    return checkpoints, int(container.max(initial=0))
 
 
 def _ascending(points: Array, occupied: Array, end: int) -> Checkpoints:

@@ -46,7 +46,7 @@ class Pileup(NamedTuple):
         _mark_substitutions(self, found.rows, found.first[first_read:], marks)
         return np.flatnonzero(marks)
 
-    def count(self, positions: Array, rows: Array) -> None:
+    def fill(self, positions: Array, rows: Array) -> None:
         """Fill a COUNT row for each of the ascending positions.
 
         Its ``alt`` comes as the set of bases to choose from, and leaves as the commonest of them.
@@ -105,7 +105,9 @@ def _tally(pileup: Pileup, positions: Array, before: Array, tallies: Array) -> N
             kind, length = operation(data, read, step)
             if is_aligned(kind):
                 # Unsigned indexes spare Numba's test for negative ones.
-                for site in range(np.uint64(before[position]), np.uint64(before[position + length])):
+                for site in range(
+                    np.uint64(before[position]), np.uint64(before[position + length])
+                ):
                     at = offset + positions[site] - position
                     base = base_at(data, read, at)
                     counts = is_acgt(base) & (load_u8(data, qualities + at) >= pileup.least_quality)

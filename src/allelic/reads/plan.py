@@ -25,7 +25,8 @@ def plan_shards(
     """Split the spans, at multiples of ``step``, into shards that hold about as many bytes each."""
     files = len(alignments.sources)
     limit = shard_bytes or min(max(SHARD_BYTES, files * _BYTES_PER_FILE), _MOST_BYTES)
-    blocks, sizes = np.empty(0, np.int64), np.empty(0)
+    blocks: Array = np.empty(0, np.int64)
+    sizes: Array = np.empty(0)
     for source in alignments.sources:
         keys, source_sizes = _sizes(source)
         blocks, where = np.unique(np.r_[blocks, keys // step * step], return_inverse=True)
