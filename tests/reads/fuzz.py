@@ -110,13 +110,17 @@ def write_mutant(seed, raw, path):
 def fuzz(folder, seeds):
     case = simulate(folder / "case", length=3000, contigs=2, depth=15, heterozygosity=0.01)
     raw, outcomes = inflated(case.reads), Counter()
+    choices = [
+        ({}, {}),
+        ({"all_sites": True}, {"gvcf": True}),
+        ({"sites": case.truth}, {"sites": case.truth}),
+        ({"min_base_quality": 0}, {"min_base_quality": 20, "ploidy": 4}),
+        ({"regions": "chr2:1-700"}, {"regions": "chr2:1-700", "ploidy": 1}),
+    ]
     for seed in seeds:
         (here := folder / str(seed)).mkdir()
         kind, sound = write_mutant(seed, raw, here / "reads.bam"), True
-        runs = (
-            (allelic.count, {"all_sites": seed % 5 == 0}),
-            (allelic.call, {"gvcf": seed % 5 == 0}),
-        )
+        runs = zip((allelic.count, allelic.call), choices[seed % len(choices)], strict=True)
         for job, options in runs:
             faulthandler.dump_traceback_later(SECONDS_TO_HANG, exit=True)
             try:

@@ -1,5 +1,8 @@
 """Our BAM and CRAM reading, against pysam's and against naive twins."""
 
+import tempfile
+from pathlib import Path
+
 import numpy as np
 import pysam
 import pytest
@@ -56,7 +59,8 @@ def fasta(tmp_path_factory):
 
 
 def opened(path, fasta):
-    return open_alignments([str(path)], str(fasta), path.parent, least_mapq=1, whole=True)
+    scratch = Path(tempfile.mkdtemp(dir=path.parent))
+    return open_alignments([str(path)], str(fasta), scratch, least_mapq=1, whole=True)
 
 
 @settings(max_examples=120)

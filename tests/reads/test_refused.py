@@ -6,9 +6,12 @@ import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+import allelic
+from allelic import AllelicError
 from allelic.cli import main
 from allelic.reads.bgzf import EOF_BLOCK
 from tests.reads.files import (
@@ -40,6 +43,7 @@ def refusal(command, clean, tmp_path, capfd):
     return message
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_truncated_files(refusal, clean, tmp_path):
     bam, sam = clean.bam.read_bytes(), sam_text(clean.header, clean.records).encode()
     cram = write_reads(tmp_path / "r.cram", clean.header, clean.records, reference=clean.fasta)
@@ -114,6 +118,19 @@ def test_the_index_of_another_file(refusal, clean, tmp_path, suffix, index):
         assert f"samtools index {mixed}" in refusal(mixed)
 
 
+def test_a_damaged_index(refusal, clean, tmp_path):
+    reads, index = shutil.copy(clean.bam, tmp_path / "r.bam"), f"{clean.bam}.bai"
+    sound = Path(index).read_bytes()
+    for damaged in (
+        b"",
+        sound[:-30],
+        sound[:8] + b"\xff" * 4 + sound[12:],
+        sound[:16] + b"\xff" * 4 + sound[20:],
+    ):
+        (tmp_path / "r.bam.bai").write_bytes(damaged)
+        assert "samtools index" in refusal(reads)
+
+
 def test_the_wrong_reference(refusal, clean, tmp_path):
     def against(name, **contigs):
         return refusal(fasta=write_fasta(tmp_path / name, contigs))
@@ -181,6 +198,7 @@ def test_outputs_that_cannot_be_written(refusal, clean, tmp_path):
         (b"two\t2000\t2100\n", "starts outside two"),
         (b"one\t1\tend\n", "'end' is not a number"),
         (b"one\t1.500\t2.000\n", "thousands or decimals"),
+        (b"one\t\t500\n", "is empty"),
         (b"chrom\tstart\tend\n", "holds no regions"),
         (gzip.compress(b"one\t1\t5\n" * 99)[:-9], "truncated"),
     ],
@@ -190,6 +208,18 @@ def test_bad_regions(refusal, clean, tmp_path, content, words):
     assert words in refusal(clean.bam, "-R", bed)
 
 
-def test_a_file_given_twice_and_too_many_files(refusal, clean):
+def test_a_file_given_twice(refusal, clean):
     assert "given 2 times" in refusal(clean.bam, clean.bam)
-    assert "past the limit of 20,000" in refusal(*map(str, range(20_001)))
+
+
+def test_too_many_files_samples_or_alleles(clean, tmp_path):
+    with pytest.raises(AllelicError, match="20,001 files is past the limit of 20,000"):
+        allelic.count(map(str, range(20_001)), reference=clean.fasta)
+    groups = (f"@RG\tID:{number}\tSM:{number}" for number in range(20_001))
+    reads = write_reads(tmp_path / "r.bam", header_of(clean.contigs, *groups), [])
+    with pytest.raises(AllelicError, match="20,001 samples is past the limit of 20,000"):
+        allelic.count(reads, reference=clean.fasta)
+    alts = ",".join("A" * length for length in range(2, 202))
+    (sites := tmp_path / "s.vcf").write_text(f"one\t5\t.\tA\t{alts}\n")
+    with pytest.raises(AllelicError, match="one:5 is past the limit of 200 alleles"):
+        allelic.count(clean.bam, reference=clean.fasta, sites=sites)

@@ -254,6 +254,9 @@ BEDS = {
     "a title and commas": b'Table 1 of 2,,\nchrom,start,end\n"one",499,"1,500"\n,,\ntwo,699,700\n',
     "semicolons": b"one;499;500\ntwo;699;700\n",
     "spaces and thousands": b"one 499 1,500\ntwo  0  1,000\n",
+    "spaces after cells": b"one , 499 , 1500\ntwo\t699\t1 700\n",
+    "named columns": b"Gene\tEnd\tStart\tChr\nmy gene\t500\t499\tone\nx\t700\t699\ttwo\n",
+    "spaces and tabs": b"one\t499 500\ntwo 699\t700\n",
     "from R": b"one\t4e+02\t1e+03\ntwo\t699.0\t700.0\n",
     "regions": b"one:500-1,500\ntwo\n",
 }

@@ -60,15 +60,17 @@ def _read_rules(path: str) -> list[Rule]:
     names = "contig", "from", "to", "sample or sex", "ploidy"
     with open_table(path, is_header=lambda keys: "ploidy" in keys[4:], names=names) as table:
         for row in table.rows():
-            contig, start, end, who, copies = row.cells[:5]
-            numbers = [text.replace(",", "") for text in (start, end, copies)]
-            numbers[:2] = (str(w) if n == ANY else n for n, w in zip(numbers, _WHOLE, strict=False))
-            if not (all(map(str.isdecimal, numbers)) and contig and who):
+            contig, _, _, who, _ = row.cells[:5]
+            if not (contig and who):
                 raise table.error(row.line, None, f"expected five columns: {', '.join(names)}")
-            first, last, count = map(int, numbers)
-            if count > MOST_PLOIDY or last < first:
+            first, last = (
+                whole if row.cells[column] == ANY else table.count(row, column)
+                for column, whole in enumerate(_WHOLE, 1)
+            )
+            count = table.count(row, 4)
+            if not 0 <= count <= MOST_PLOIDY or last < first:
                 problem = (
-                    f"ploidy is at most {MOST_PLOIDY}, and a region cannot end before it starts"
+                    f"ploidy is from 0 to {MOST_PLOIDY}, and a region cannot end before it starts"
                 )
                 raise table.error(row.line, None, problem)
             rules.append(
@@ -78,7 +80,7 @@ def _read_rules(path: str) -> list[Rule]:
 
 
 def sex_of(text: str) -> str | None:
-    return _SEXES.get(text.lower())
+    return _SEXES.get(text.lower().removesuffix(".0"))  # as pandas writes a column with gaps
 
 
 def read_sexes(sexes: StrPath, samples: Sequence[str]) -> dict[str, str]:
@@ -87,7 +89,8 @@ def read_sexes(sexes: StrPath, samples: Sequence[str]) -> dict[str, str]:
         return dict.fromkeys(samples, sex)
     from allelic.formats.tables import open_table
 
-    found = {}
+    found: dict[str, str] = {}
+    wanted = set(samples)
     with open_table(
         sexes, is_header=lambda keys: bool({"sex", "gender"} & set(keys)), names=[""] * 6
     ) as table:
@@ -97,12 +100,13 @@ def read_sexes(sexes: StrPath, samples: Sequence[str]) -> dict[str, str]:
             is_pedigree = named is None and bool(row.cells[4])
             sample = row.cells[int(is_pedigree) if sample_at is None else sample_at]
             text = row.cells[(4 if is_pedigree else 1) if named is None else named]
-            if sample in samples:
+            if sample in wanted:
                 if not (sex := sex_of(text)):
                     raise table.error(
                         row.line, None, f"the sex of {sample}, {text!r}, is not M or F"
                     )
-                found[sample] = sex
+                if found.setdefault(sample, sex) != sex:
+                    raise table.error(row.line, None, f"{sample} is listed with both sexes")
     for sample in samples:
         if sample not in found:
             raise AllelicError(f"{sexes} gives no sex for {sample}")

@@ -6,14 +6,16 @@ from pathlib import Path
 
 from allelic.errors import AllelicError, UsageError
 from allelic.formats.output import StrPath
+from allelic.reads.alignments import MOST_SAMPLES
 
 Progress = Callable[[int, int], object]  # called with the shards done and their total
 
 
 def file_names(reads: StrPath | Iterable[StrPath]) -> list[str]:
-    return [
-        os.fspath(path) for path in ([reads] if isinstance(reads, str | os.PathLike) else reads)
-    ]
+    paths = [reads] if isinstance(reads, str | os.PathLike) else reads
+    if len(names := [os.fspath(path) for path in paths]) > MOST_SAMPLES:
+        raise AllelicError(f"{len(names):,} files is past the limit of {MOST_SAMPLES:,}")
+    return names
 
 
 def read_file_list(path: StrPath) -> list[str]:

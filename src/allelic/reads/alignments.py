@@ -86,8 +86,6 @@ def open_alignments(
 def _check_file_list(names: Sequence[str]) -> None:
     if not names:
         raise AllelicError("no alignment file was given")
-    if len(names) > MOST_SAMPLES:
-        raise AllelicError(f"{len(names):,} files is past the limit of {MOST_SAMPLES:,}")
     path, times = Counter(Path(name).resolve() for name in names).most_common(1)[0]
     if times > 1:
         raise AllelicError(f"{path} is given {times} times, which would count its reads again")

@@ -16,7 +16,16 @@ from allelic.reads.spans import CONTIG_SHIFT, merged
 
 _NUMBER = r"\d{1,3}(?:,\d{3})+(?!\d|:)|\d+"
 _RANGE = re.compile(rf":({_NUMBER})(-({_NUMBER})?)?(?=,|$)")
-_SEPARATOR = re.compile(r"[^\s,;]+([,;])(?!\S*\t)")
+# In "chr1 1,000 2,000" the commas only group digits.
+_SEPARATOR = re.compile(r'(?![^\s,;]+\s+\d)(?:"[^"]*"|[^,;"])*([,;])')
+_NAMES = [
+    re.compile(names, re.IGNORECASE)
+    for names in (
+        "chr|chrom|chromosome|contig|seqnames",
+        "(chrom)?start|from",
+        "(chrom)?end|stop|to",
+    )
+]
 _ONE_BASED_SUFFIXES = {".tsv", ".tab", ".txt", ".vcf", ".interval_list", ".list", ".intervals"}
 
 
@@ -73,17 +82,21 @@ def _read_file(path: StrPath, reference: Reference) -> Iterator[tuple[int, int, 
     suffixes = {suffix.lower() for suffix in Path(path).suffixes[-2:]}
     one_based = bool(_ONE_BASED_SUFFIXES & suffixes) and ".bed" not in suffixes
     numbers, started = reference.numbers, False
+    columns: list[int] = []
     for number, line in typed_lines(path):
-        (name, *cells), where = _cells(line), f"line {number} of {path}"
+        cells, where = _cells(line), f"line {number} of {path}"
+        if not (started or columns) and (columns := _named_columns(cells)):
+            continue
+        name, *cells = [cells[at] if at < len(cells) else "" for at in columns] or cells
         if name not in numbers:
-            if name.startswith("@") or name in ("track", "browser"):
+            if line.startswith("@") or line.split()[0] in ("track", "browser"):
                 continue
-            if name.rpartition(":")[0] in numbers or _RANGE.search(name):
+            if name.rpartition(":")[0] in numbers or (_RANGE.search(name) and " " not in name):
                 yield from _parse_list(line.split()[0].strip('",;'), reference)
-            elif started or (cells and cells[0].isdecimal() and _is_row(cells)):
+            elif started or columns or _is_row(line, cells, reference):
                 raise unknown_contig(where, name, reference)
             else:
-                continue  # a title, or the names of the columns
+                continue  # a title
         elif not cells:
             yield numbers[name], 0, int(reference.lengths[numbers[name]])
         else:
@@ -93,16 +106,28 @@ def _read_file(path: StrPath, reference: Reference) -> Iterator[tuple[int, int, 
 
 
 def _cells(line: str) -> list[str]:
-    """Split at white space, or at the comma or semicolon that follows the contig."""
-    if not (separator := _SEPARATOR.match(line)):
-        return [cell.strip('"') for cell in line.split()]
-    cells = next(csv.reader([line], delimiter=separator[1], skipinitialspace=True))
-    return [cell.strip() for cell in cells if cell.strip()]
+    """Split at tabs, at commas or semicolons, or failing those at any white space."""
+    if line.count("\t") > 1:
+        cells = line.split("\t")
+    elif separator := _SEPARATOR.match(line):
+        cells = next(csv.reader([line.rstrip(",;")], delimiter=separator[1], skipinitialspace=True))
+    else:
+        cells = line.split()
+    return [cell.strip(' "') for cell in cells]
 
 
-def _is_row(cells: list[str]) -> bool:
-    """Whether these are numbers after a contig, and not words of a title such as "Table 1 of"."""
-    return all(cell[:1].isdecimal() for cell in cells[:2])
+def _named_columns(cells: list[str]) -> list[int]:
+    """Where a header puts the contig, start and end. Empty if this line is no header."""
+    found = [
+        next((at for at, cell in enumerate(cells) if names.fullmatch(cell)), -1) for names in _NAMES
+    ]
+    return [] if -1 in found else found
+
+
+def _is_row(line: str, cells: list[str], reference: Reference) -> bool:
+    """Whether a line is meant as a region, and is not a title such as "Table 1 of 2"."""
+    has_numbers = bool(cells) and all(cell[:1].isdecimal() for cell in cells[:2])
+    return has_numbers or line.split()[0] in reference.numbers
 
 
 def _bounds(cells: list[str], one_based: bool, where: str) -> tuple[int, int]:
