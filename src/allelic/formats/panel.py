@@ -24,7 +24,7 @@ from allelic.reads.bgzf import bytes_at, check_not_truncated
 from allelic.reads.records import N
 from allelic.reads.reference import CODES, Reference
 from allelic.reads.regions import unknown_contig
-from allelic.reads.spans import CONTIG_SHIFT, merged
+from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK, merged
 
 MOST_SITE_ALLELES = 200
 _HEAD = 1 << 12
@@ -48,6 +48,12 @@ class Panel(NamedTuple):
     def columns(self, site: int) -> bytes:
         ends = self.sites.ends
         return self.sites.text[ends[site - 1] if site else 0 : ends[site]].tobytes()
+
+    def wrong_build(self, key: int, reference: Reference) -> AllelicError:
+        return AllelicError(
+            f"REF at {reference.contigs[key >> CONTIG_SHIFT]}:{(key & POSITION_MASK) + 1} in "
+            f"{self.name} differs from {reference.name}: they are probably different builds"
+        )
 
     def single_bases(self) -> tuple[Array, Array]:
         """For each site, the code of REF's first base, and the union of its SNVs' codes."""

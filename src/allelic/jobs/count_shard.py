@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.compiled import Array
-from allelic.errors import AllelicError
 from allelic.formats.panel import Panel
 from allelic.reads.alignments import Alignments
 from allelic.reads.batch import Batch, load_batch
@@ -19,9 +18,7 @@ from allelic.reads.records import N
 from allelic.reads.reference import Reference
 from allelic.reads.scan import Differences, check_reference, scan
 from allelic.reads.spans import (
-    CONTIG_SHIFT,
     LAST_KEY,
-    POSITION_MASK,
     clipped,
     contains,
     every_key,
@@ -145,11 +142,7 @@ def _given_rows(batch: Batch, shard: Shard, reference: Reference) -> Array:
         row = keys.searchsorted(shard.panel.sites.keys[inside])
         claimed, alts = (bases[inside] for bases in shard.panel.single_bases())
         for key in keys[row][claimed & rows["ref"][row] == 0][:1]:
-            raise AllelicError(
-                f"REF at {reference.contigs[key >> CONTIG_SHIFT]}:{(key & POSITION_MASK) + 1} in "
-                f"{shard.panel.name} differs from {reference.name}: they are probably different "
-                "builds"
-            )
+            raise shard.panel.wrong_build(key, reference)
         np.bitwise_or.at(rows["alt"], row, alts & ~rows["ref"][row])
     rows["alt"][rows["alt"] == 0] = ANY_BASE
     return rows
