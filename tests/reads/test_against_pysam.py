@@ -130,9 +130,13 @@ def test_the_sample_is_the_same_whatever_the_format(forms, fasta):
         assert described(sample_batch(opened(path, fasta), 5000)) == reads[:50]
 
 
-def test_a_large_sample_is_spread_over_the_genome(forms, fasta):
-    batch = sample_batch(opened(forms[0], fasta), 4_000_000)
-    assert batch.keys_of(batch.reads["start"]).tolist() == list(range(0, 69_000, 23))
+def test_a_sample_is_spread_over_the_genome(forms, fasta, monkeypatch):
+    monkeypatch.setattr("allelic.reads.plan._LEAST_BASES_PER_STRATUM", 1000)
+    quarter, starts = sum(map(len, CONTIGS.values())) / 4, range(0, 69_000, 23)
+    expected = [[at for at in starts if at >= int(part * quarter)][:10] for part in range(4)]
+    for path in forms:
+        batch = sample_batch(opened(path, fasta), 4000)
+        assert batch.keys_of(batch.reads["start"]).reshape(4, 10).tolist() == expected
 
 
 def _with_reference(source, folder):

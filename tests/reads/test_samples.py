@@ -87,7 +87,7 @@ def test_every_read_is_accounted_for_once(command, clean, tmp_path, capsys, name
     unplaced = [record("u", "*", -1, "ACGT", cigar="*", flag=4)] * 3
     records = clean.records + extra + unplaced
     reads = write_reads(tmp_path / name, clean.header, records, index=index, reference=clean.fasta)
-    rows(command, tmp_path, reads, "-f", clean.fasta)
+    rows(command, tmp_path, reads, "-f", clean.fasta, "-q", 1)
     assert (
         "63 used; dropped: 4 unmapped, 2 secondary, 1 failed QC, 1 duplicate, 1 MAPQ below -q, "
         "1 no aligned bases\n"

@@ -16,6 +16,7 @@ from allelic.reads.spans import CONTIG_SHIFT, merged
 
 _NUMBER = r"\d{1,3}(?:,\d{3})+(?!\d|:)|\d+"
 _RANGE = re.compile(rf":({_NUMBER})(-({_NUMBER})?)?(?=,|$)")
+_PLAIN = re.compile(r"(\S+)\t(\d{1,10})\t(\d{1,10})(?:\t|$)")
 # In "chr1 1,000 2,000" the commas only group digits.
 _SEPARATOR = re.compile(r'(?![^\s,;]+\s+\d)(?:"[^"]*"|[^,;"])*([,;])')
 _NAMES = [
@@ -81,9 +82,15 @@ def _read_file(path: StrPath, reference: Reference) -> Iterator[tuple[int, int, 
 
     suffixes = {suffix.lower() for suffix in Path(path).suffixes[-2:]}
     one_based = bool(_ONE_BASED_SUFFIXES & suffixes) and ".bed" not in suffixes
-    numbers, started = reference.numbers, False
+    numbers, lengths, started = reference.numbers, reference.lengths.tolist(), False
     columns: list[int] = []
     for number, line in typed_lines(path):
+        if not columns and (plain := _PLAIN.match(line)) and plain[1] in numbers:  # for speed
+            contig, start, end = numbers[plain[1]], int(plain[2]) - one_based, int(plain[3])
+            if 0 <= start < end <= lengths[contig]:
+                started = True
+                yield contig, start, end
+                continue
         cells, where = _cells(line), f"line {number} of {path}"
         if not (started or columns) and (columns := _named_columns(cells)):
             continue
@@ -98,7 +105,7 @@ def _read_file(path: StrPath, reference: Reference) -> Iterator[tuple[int, int, 
             else:
                 continue  # a title
         elif not cells:
-            yield numbers[name], 0, int(reference.lengths[numbers[name]])
+            yield numbers[name], 0, lengths[numbers[name]]
         else:
             start, end = _bounds(cells, one_based, where)
             yield _checked(where, numbers[name], start, end, reference)

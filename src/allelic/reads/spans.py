@@ -42,7 +42,7 @@ def rounded_out(spans: Array, step: int) -> Array:
 
 
 def intersection(spans: Array, others: Array) -> Array:
-    edges = np.union1d(spans, others)
+    edges = np.sort(np.r_[spans.ravel(), others.ravel()], kind="stable")
     shared = (contains(spans, edges) & contains(others, edges))[:-1]
     return merged(np.column_stack([edges[:-1], edges[1:]])[shared])
 
