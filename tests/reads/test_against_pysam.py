@@ -29,6 +29,7 @@ from tests.reads.files import (
 from tests.reads.twin import described, usable_reads
 
 CONTIGS = {"a": random_bases(70_000), "empty": "ACGT", "b": "nRacgt" + random_bases(300)}
+PAGE = 4096
 TAGS = ["XA:A:!", "XI:i:-70000", "XZ:Z:RGZ", "XH:H:AB", "XB:B:f,1,2", "XE:B:C", "XF:f:1"]
 
 
@@ -140,16 +141,29 @@ def test_a_sample_is_spread_over_the_genome(forms, fasta, monkeypatch):
 
 
 def _with_reference(source, folder):
-    """A sorted copy of one of the specification's files, and some bases for its contigs."""
+    """A sorted copy of one of the specification's files, and a FASTA with bases near its reads."""
     with pysam.AlignmentFile(str(source), check_sq=False) as file:
+        if not file.references:
+            return None
         lengths = dict(zip(file.references, file.lengths, strict=True))
-    if not lengths or max(lengths.values()) > 1 << 25:
-        return None
+        reads = [(r.reference_name, r.reference_start, r.reference_end) for r in file]
     pysam.sort("-o", str(folder / "sorted.bam"), str(source))
-    bases = random_bases(1000)
-    contigs = {name: (bases * (size // 1000 + 1))[:size] for name, size in lengths.items()}
-    (folder / "ref.fa").write_text("".join(f">{name}\n{text}\n" for name, text in contigs.items()))
-    pysam.faidx(str(folder / "ref.fa"))
+    bases = random_bases(PAGE).encode()
+    near = {
+        (contig, page)
+        for contig, start, end in reads
+        for page in range(max(start // PAGE - 1, 0), (end or start) // PAGE + 2)
+    }
+    with (folder / "ref.fa").open("wb") as fasta, (folder / "ref.fa.fai").open("w") as index:
+        for name, length in lengths.items():  # the rest is a hole in the file
+            fasta.write(f">{name}\n".encode())
+            origin = fasta.tell()
+            index.write(f"{name}\t{length}\t{origin}\t{length}\t{length + 1}\n")
+            for start in (page * PAGE for contig, page in near if contig == name):
+                fasta.seek(origin + start)
+                fasta.write(bases[: max(length - start, 0)])
+            fasta.seek(origin + length)
+            fasta.write(b"\n")
     return folder / "sorted.bam", folder / "ref.fa"
 
 
@@ -163,7 +177,7 @@ def test_the_specifications_alignments(data, tmp_path):
             assert batch.fates.sum() == total, source.name
             assert described(batch) == expected, source.name
             compared += 1
-    assert compared >= 30
+    assert compared == 44
 
 
 def test_the_specifications_vcfs_as_sites(data):

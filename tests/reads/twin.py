@@ -8,6 +8,7 @@ from allelic.reads.scan import scan
 from allelic.reads.spans import CONTIG_SHIFT
 
 _DROPPED = 4 | 256 | 512 | 1024
+_LAST = 2**31 - 1
 
 
 def usable_reads(path, fasta, least_mapq=1):
@@ -18,7 +19,7 @@ def usable_reads(path, fasta, least_mapq=1):
     ):
         records = list(file.fetch(until_eof=True))
         return len(records), [
-            _described(read, genome.fetch(read.reference_name).upper())
+            _described(read, genome)
             for read in records
             if not read.flag & _DROPPED and read.mapping_quality >= least_mapq and _fits(read, file)
         ]
@@ -31,14 +32,15 @@ def _fits(read, file):
     return read.reference_start < length and read.reference_end <= length + read.query_length
 
 
-def _described(read, contig):
+def _described(read, genome):
     origin, differences = read.reference_id << CONTIG_SHIFT, []
     bases, position, offset = list(read.query_sequence), read.reference_start, 0
     for kind, length in read.cigartuples:
         if kind in (1, 2, 3) and length:
             differences.append((kind, origin + position, offset, length))
-        for step in range(length if kind in (0, 7, 8) else 0):
-            ref = contig[position + step : position + step + 1] or "N"
+        aligned = length * (kind in (0, 7, 8))
+        under = genome.fetch(read.reference_name, *np.minimum([position, position + aligned], _LAST))
+        for step, ref in enumerate(under.upper().ljust(aligned, "N")):
             if bases[offset + step] == "=":
                 bases[offset + step] = ref if ref in "ACGT" else "N"
             elif ref != bases[offset + step] and {ref, bases[offset + step]} <= set("ACGT"):

@@ -96,6 +96,7 @@ def _block(text: bytes) -> bytes:
 def _finish(draft: Path, as_bcf: bool, long_contigs: bool) -> None:
     import pysam
 
+    pysam.set_verbosity(0)  # or htslib reports that the draft has no index yet
     if as_bcf:
         text = draft.rename(f"{draft}.vcf.gz")
         with (

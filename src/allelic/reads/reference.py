@@ -70,8 +70,9 @@ class Reference:
         return np.frombuffer(bytearray("".join(parts), "ascii", "replace").translate(CODES), "u1")
 
     def _fetch(self, contig: int, start: int, end: int) -> str:
+        start, end = (min(max(at, 0), int(self.lengths[contig])) for at in (start, end))
         try:
-            return str(_local.fasta.fetch(self.contigs[contig], max(start, 0), end))
+            return str(_local.fasta.fetch(self.contigs[contig], start, end))
         except (OSError, ValueError) as error:
             raise AllelicError(
                 f"{self.name} is truncated or does not match its index; "
