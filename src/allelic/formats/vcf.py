@@ -5,8 +5,10 @@ import shlex
 import struct
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import deflate
 
@@ -94,6 +96,7 @@ def _block(text: bytes) -> bytes:
 def _finish(draft: Path, as_bcf: bool, long_contigs: bool) -> None:
     import pysam
 
+    pysam.set_verbosity(0)  # or htslib reports that the draft has no index yet
     if as_bcf:
         text = draft.rename(f"{draft}.vcf.gz")
         with (
@@ -102,4 +105,11 @@ def _finish(draft: Path, as_bcf: bool, long_contigs: bool) -> None:
         ):
             for record in records:
                 bcf.write(record)
-    pysam.tabix_index(str(draft), preset="bcf" if as_bcf else "vcf", csi=as_bcf or long_contigs)
+    # Indexing is one long call into C, so the main thread only waits, where Ctrl-C can reach it.
+    indexer = ThreadPoolExecutor(1)
+    preset: Any = "bcf" if as_bcf else "vcf"  # pysam's stubs lack the first
+    indexed = indexer.submit(
+        pysam.tabix_index, str(draft), preset=preset, csi=as_bcf or long_contigs
+    )
+    indexer.shutdown(wait=False)
+    indexed.result()

@@ -8,14 +8,15 @@ from pathlib import Path
 
 import numpy as np
 import pysam
-from pysam import libchtslib
+import pysam.libchtslib as libchtslib
 
 from allelic.compiled import Array, kernel, row_type
 from allelic.errors import AllelicError
 from allelic.native import address, c_functions, copy_memory
+from allelic.reads.bgzf import bytes_at
 from allelic.reads.index import Checkpoints, find_index, foreign_index, read_cram_index
 from allelic.reads.pile import SPARE_BYTES, Pile, Query, Status, Store, admit, unsorted
-from allelic.reads.records import Layout
+from allelic.reads.records import Layout, distance_to_mate
 from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK
 
 # These mirror htslib's public headers: bam1_t, cram_range, hts_fmt_option and sam_fields.
@@ -28,7 +29,8 @@ _USER_OWNS_STRUCT, _END_OF_READS, _UNPLACED = 1, -1, -2
 _NO_RANGE = np.array([(-3, 0, 0)], row_type(refid="i4", start="i8", end="i8"))
 _DECODE_MD, _REQUIRED_FIELDS, _RANGE_WITHOUT_SEEK = 0, 18, 23
 _ALL_BUT_TAGS, _READ_GROUP = 0x7FF, 0x1000
-_MOST_UNINDEXED_BYTES = 1 << 12  # the last container's header, and the end-of-file container
+_HEADER_CONTAINER_AT = 26
+_MOST_UNINDEXED_BYTES = 300  # the last container's header, and the end-of-file container
 
 _sam_read1 = c_functions(libchtslib.__file__)("sam_read1", "int", "pointer", "pointer", "pointer")
 _htslib = ctypes.CDLL(libchtslib.__file__)
@@ -61,9 +63,11 @@ class CramFile:
             index = scratch / f"{layout.file}.crai"
             if _htslib.sam_index_build2(bytes(path), bytes(index), 0):
                 raise unsorted(name)
-        checkpoints = read_cram_index(index, name, len(layout.contig_of))
-        unindexed = path.stat().st_size - (checkpoints.end >> 16)
-        if checkpoints.end and not 0 <= unindexed < _MOST_UNINDEXED_BYTES:
+        checkpoints, last = read_cram_index(index, name, len(layout.contig_of))
+        last = last or _HEADER_CONTAINER_AT
+        end = last + int.from_bytes(bytes_at(path, last, 4), "little")  # by the container's length
+        unindexed = path.stat().st_size - end
+        if checkpoints.end >> 16 not in (0, end) or not 0 <= unindexed < _MOST_UNINDEXED_BYTES:
             raise foreign_index(name)
         return cls(name, path, layout, checkpoints, index, reference)
 
@@ -78,7 +82,7 @@ class CramFile:
         if last >= len(occupied) and self.checkpoints.unplaced:
             contigs.append(_UNPLACED)
         # Reading straight on is faster, but must not stray into a contig that cannot be decoded.
-        straight_on = len(contigs) > 1 and (self.layout.contig_of[occupied] >= 0).all()
+        straight_on = len(contigs) > 1 and -1 not in self.layout.contig_of[occupied]
         for contig in contigs[:1] if straight_on else contigs:
             start = query.start & POSITION_MASK if contig == first else 0
             end = query.end - (contig << CONTIG_SHIFT) if contig == last else POSITION_MASK
@@ -162,6 +166,8 @@ def _decode(
         read = store.reads[state.reads]
         read.flag, read.mapq = record.flag, record.qual
         read.operations, read.length = record.n_cigar, record.l_qseq
+        mate = record.mtid, record.mpos, record.isize
+        read.to_mate = distance_to_mate(read, record.tid, record.pos, mate)
         read.name, read.name_length = state.kept, record.l_qname - record.l_extranul
         read.cigar = read.name + record.l_qname
         read.bases = read.cigar + 4 * read.operations

@@ -10,9 +10,11 @@ import numpy as np
 from allelic.compiled import Array, helper, kernel
 from allelic.errors import AllelicError
 from allelic.native import load_i64, load_u32
-from allelic.reads.spans import CONTIG_SHIFT
+from allelic.reads.pile import unsorted
+from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, POSITION_MASK
 
 _BAI_SHIFT, _BAI_DEPTH = 14, 5
+_OFFSET_BITS = 47
 
 
 class Checkpoints(NamedTuple):
@@ -25,7 +27,7 @@ class Checkpoints(NamedTuple):
     unplaced: bool = False  # whether a CRAM has reads on no contig
 
     def offset_for(self, key: int) -> int:
-        return int(self.offsets[max(0, self.keys.searchsorted(key, "right") - 1)])
+        return int(self.offsets[max(0, int(self.keys.searchsorted(key, "right")) - 1)])
 
     def sizes(self) -> Array:
         """The bytes of the file from each checkpoint to the next."""
@@ -63,23 +65,30 @@ def read_bam_index(index: Path, bam: str, contigs: int) -> Checkpoints:
         raise foreign_index(bam)
     points, occupied = np.empty((len(raw) // 8, 2), np.int64), np.zeros(contigs, np.bool_)
     count, end = _walk(np.frombuffer(raw, np.uint8), at + 4, linear, shift, depth, points, occupied)
-    if count < 0:
+    offsets = points[: max(count, 0), 1]
+    if count < 0 or (offsets < 0).any() or (offsets > end).any() or (end and not offsets.any()):
         raise foreign_index(bam)
     return _ascending(points[:count], occupied, end)
 
 
-def read_cram_index(index: Path, cram: str, contigs: int) -> Checkpoints:
-    """Checkpoints that serve only to plan shards: htslib does the seeking in a CRAM."""
+def read_cram_index(index: Path, cram: str, contigs: int) -> tuple[Checkpoints, int]:
+    """Checkpoints, and where the last container starts or 0. htslib does the seeking in a CRAM."""
     occupied = np.zeros(contigs, np.bool_)
     try:
         slices = np.array(gzip.decompress(index.read_bytes()).split(), np.int64).reshape(-1, 6)
-        contig, start, _, container, _, _ = slices[slices[:, 0] >= 0].T
-        occupied[contig] = True
-    except (OSError, EOFError, zlib.error, ValueError, IndexError) as error:
+        contig, start, _, container, offset, size = slices[np.lexsort(slices.T[[4, 3]])].T
+        occupied[contig[contig >= 0]] = True
+    except (OSError, EOFError, zlib.error, ValueError, IndexError, OverflowError) as error:
         raise foreign_index(cram) from error
-    points = np.column_stack([(contig << CONTIG_SHIFT) + start, container << 16])
-    end = int(slices[:, 3:].sum(axis=1).max(initial=0)) << 16
-    return _ascending(points, occupied, end)._replace(unplaced=len(contig) < len(slices))
+    placed, end = contig >= 0, int((container + offset + size).max(initial=0)) << 16
+    if (start[placed] >> CONTIG_SHIFT).any() or (container >> _OFFSET_BITS).any():
+        raise foreign_index(cram)
+    keys = np.where(placed, (contig << CONTIG_SHIFT) + start, LAST_KEY)
+    if (np.diff(keys) < 0).any():  # htslib indexes such a file without complaint
+        raise unsorted(cram)
+    points = np.column_stack([keys, container << 16])[placed]
+    checkpoints = _ascending(points, occupied, end)._replace(unplaced=not placed.all())
+    return checkpoints, int(container.max(initial=0))
 
 
 def _ascending(points: Array, occupied: Array, end: int) -> Checkpoints:
@@ -117,7 +126,7 @@ def _walk(
             start = _bin_start(load_u32(raw, at), shift, depth)
             chunks = at + bin_header
             at = chunks + 16 * load_u32(raw, chunks - 4)
-            if at > len(raw):
+            if at > len(raw) or start > POSITION_MASK:
                 return -1, 0
             if start < 0:
                 continue
