@@ -49,7 +49,12 @@ def earlier(command, clean, tmp_path):
 
 def started(words, folder, **environment):
     environment = os.environ | {"TMPDIR": str(folder)} | environment
-    return subprocess.Popen(words, stderr=subprocess.PIPE, text=True, env=environment)
+    # A shell's background job ignores SIGINT, and its children would inherit that.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return subprocess.Popen(words, stderr=subprocess.PIPE, text=True, env=environment)
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])

@@ -39,7 +39,9 @@ def _described(read, genome):
         if kind in (1, 2, 3) and length:
             differences.append((kind, origin + position, offset, length))
         aligned = length * (kind in (0, 7, 8))
-        under = genome.fetch(read.reference_name, *np.minimum([position, position + aligned], _LAST))
+        under = genome.fetch(
+            read.reference_name, *np.minimum([position, position + aligned], _LAST)
+        )
         for step, ref in enumerate(under.upper().ljust(aligned, "N")):
             if bases[offset + step] == "=":
                 bases[offset + step] = ref if ref in "ACGT" else "N"
