@@ -1,7 +1,16 @@
 import pytest
 
+from allelic.reads import pile, plan
 from allelic.simulate import simulate
 from tests.call.support import Bench, call_case
+
+
+@pytest.fixture
+def tiny_shards(monkeypatch):
+    """A shard for each block, read into buffers that have to grow."""
+    monkeypatch.setattr(plan, "SHARD_BYTES", 1)
+    monkeypatch.setattr(plan, "_BYTES_PER_FILE", 1)
+    monkeypatch.setattr(pile, "FIRST_BYTES", 1 << 10)
 
 
 @pytest.fixture

@@ -8,8 +8,9 @@ from distributed import Client, LocalCluster
 
 from allelic.cli import main
 from allelic.jobs import workers
-from allelic.reads import plan
 from tests.call.support import body, call_case
+
+pytestmark = pytest.mark.usefixtures("tiny_shards")
 
 
 @pytest.fixture(scope="module")
@@ -18,12 +19,6 @@ def cluster():
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
     ) as cluster:
         yield cluster
-
-
-@pytest.fixture(autouse=True)
-def tiny_shards(monkeypatch):
-    monkeypatch.setattr(plan, "SHARD_BYTES", 1)
-    monkeypatch.setattr(plan, "_BYTES_PER_FILE", 1)
 
 
 def test_the_command_gives_the_local_records(cluster, genome, genome_calls, tmp_path):

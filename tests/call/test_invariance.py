@@ -7,15 +7,8 @@ from multiprocessing import get_context
 
 import pytest
 
-from allelic.reads import plan
 from allelic.simulate import simulate
 from tests.call.support import body, call_case, parse
-
-
-@pytest.fixture
-def tiny_shards(monkeypatch):
-    monkeypatch.setattr(plan, "SHARD_BYTES", 1)
-    monkeypatch.setattr(plan, "_BYTES_PER_FILE", 1)
 
 
 @pytest.mark.parametrize("threads", [1, 2, 5])

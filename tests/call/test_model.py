@@ -26,7 +26,7 @@ def test_the_fit_recovers_the_simulated_rates(tmp_path):
     snvs = [record for record in records if len(record.ref) == len(record.alts[0]) == 1]
     rate = 2 * model["snv_rate"][TRANSVERSION] + model["snv_rate"][TRANSITION]
     assert rate == pytest.approx(len(snvs) / 400_000, rel=0.25)
-    assert summary.rounds[-1].change < 0.05
+    assert summary.rounds[-1].change < 0.1
 
 
 def test_gq_means_what_it_says(tmp_path):

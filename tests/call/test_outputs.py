@@ -8,7 +8,6 @@ import pytest
 
 import allelic
 from allelic.cli import main
-from allelic.reads import plan
 from tests.call.support import body, call_case, other_base, parse
 
 AT = 1500
@@ -65,7 +64,7 @@ def test_a_panel_of_another_build_is_refused(bench, tmp_path):
         bench.call(sites=panel)
 
 
-def test_the_truth_as_a_panel(genome, tmp_path, monkeypatch):
+def test_the_truth_as_a_panel(genome, tmp_path, request):
     _, records = call_case(genome, tmp_path / "whole.vcf", sites=genome.truth)
     with pysam.VariantFile(genome.truth) as truth:
         true = [(r.chrom, r.pos, r.alleles, sorted(r.samples[0].alleles)) for r in truth]
@@ -76,8 +75,7 @@ def test_the_truth_as_a_panel(genome, tmp_path, monkeypatch):
         "." not in r["GT"] and r.genotype == site[3] for r, site in zip(records, true, strict=True)
     ]
     assert sum(right) > 0.98 * len(right)
-    monkeypatch.setattr(plan, "SHARD_BYTES", 1)
-    monkeypatch.setattr(plan, "_BYTES_PER_FILE", 1)
+    request.getfixturevalue("tiny_shards")
     call_case(genome, tmp_path / "split.vcf", sites=genome.truth)
     assert body(tmp_path / "split.vcf") == body(tmp_path / "whole.vcf")
 
@@ -102,14 +100,11 @@ def test_gvcf_blocks_tile_what_is_covered(bench):
     assert covered == list(range(1001, 2104))
 
 
-def test_a_gvcf_holds_the_plain_calls_whatever_the_shards(
-    genome, genome_calls, tmp_path, monkeypatch
-):
+def test_a_gvcf_holds_the_plain_calls_whatever_the_shards(genome, genome_calls, tmp_path, request):
     _, records = call_case(genome, tmp_path / "whole.vcf", gvcf=True)
     variants = [(r.position, r.alts[:-1], r["GT"]) for r in records if "END" not in r.info]
     assert variants == [(r.position, r.alts, r["GT"]) for r in parse(genome_calls[0])]
-    monkeypatch.setattr(plan, "SHARD_BYTES", 1)
-    monkeypatch.setattr(plan, "_BYTES_PER_FILE", 1)
+    request.getfixturevalue("tiny_shards")
     call_case(genome, tmp_path / "split.vcf", gvcf=True)
     assert body(tmp_path / "split.vcf") == body(tmp_path / "whole.vcf")
 
@@ -244,3 +239,18 @@ def test_the_report_has_its_figures_and_keeps_names_as_text(bench, tmp_path):
         "convergence",
     }
     assert "mathdefault" not in (tmp_path / "plots" / "slips.svg").read_text()
+
+
+def test_a_panel_with_a_site_at_every_base(bench, tmp_path):
+    true = {AT + 3, AT + 4, AT + 50, AT + 88}
+    bench.cover([(at, 1, other_base(bench.reference[at])) for at in true], step=5)
+    bench.cover(step=5)
+    sites = [
+        ("c", at + 1, ".", bench.reference[at], other_base(bench.reference[at]))
+        for at in range(AT, AT + 300)
+    ]
+    records = bench.call(sites=write_panel(tmp_path / "panel.vcf", sites))
+    assert [record["GT"].count("1") for record in records] == [
+        at in true for at in range(AT, AT + 300)
+    ]
+    assert max(int(record["PL"].split(",")[1]) for record in records) < 200

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
 
-from allelic.calling.evidence.realign import align, new_aligner, new_slips, set_read, set_slips
+from allelic.calling.evidence.realign import align, new_aligner, set_gaps, set_read, set_slips
 from allelic.calling.model import DELETION, INSERTION, prior_models
 from allelic.calling.repeats import find_repeats
 from allelic.reads.records import BASES, READ
@@ -16,12 +16,13 @@ bases = st.text("ACGT", min_size=8, max_size=30)
 
 
 @njit
-def run(models, data, reads, haplotype, columns, band, repeats, aligner, slips, out):
+def run(models, data, reads, haplotype, columns, band, repeats, aligner, out):
     found = find_repeats(haplotype, repeats)
-    set_slips(models[0], repeats[:found], 0, slips, 0)
     for lane in range(len(reads)):
+        set_gaps(models[0], aligner, lane)
+        set_slips(models[0], repeats[:found], aligner, 0, lane)
         set_read(models[0], data, reads[lane], 0, reads[lane].length, lane % 3, aligner, lane)
-    align(models[0], columns, band, slips, 0, len(reads), aligner, out)
+    align(columns, repeats[:found], band, 0, len(reads), aligner, out)
     return found
 
 
@@ -45,8 +46,7 @@ def fast(models, haplotype, texts, width):
         columns,
         (0, width),
         repeats,
-        new_aligner(),
-        new_slips(1, 48),
+        new_aligner(1, 48),
         out,
     )
     return out[: len(texts), 0], repeats[:found].tolist()

@@ -222,3 +222,19 @@ def test_ordinary_large_tables_are_not_split_in_python(saved, row):
     with open_table(saved(header + row * 100_000 + "\n\n")) as table:
         (batch,) = BatchReader(table, [1])
     assert (bool(batch.text), len(batch.lines)) == (True, 100_000)
+
+
+@pytest.mark.parametrize("cell", ["ab−", "Zoë", "µ", "Å"])
+def test_short_utf8_is_not_taken_for_another_encoding(tmp_path, cell):
+    (tmp_path / "short.csv").write_text(f"name,n\n{cell},1\n", "utf-8")
+    with open_table(tmp_path / "short.csv") as table:
+        assert [row.cells for row in table.rows()] == [[cell, "1"]]
+
+
+def test_an_open_quote_in_the_last_column_does_not_swallow_rows(tmp_path):
+    (tmp_path / "groups.csv").write_text('sample,group\na,"north\nb,south\nc,south\n')
+    with (
+        pytest.raises(AllelicError, match="line 2: a quote is not closed"),
+        open_table(tmp_path / "groups.csv") as table,
+    ):
+        list(table.rows())

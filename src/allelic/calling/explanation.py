@@ -47,7 +47,7 @@ def explain_position(job: Job, key: int) -> Explanation:
     spans = rounded_out(np.array([[max(key - _REACH, 0), key + _REACH]]), block_size(models))
     batch = load_batch(alignments, spans, margin=MARGIN)
     found, position = prepare(batch, settings), int(batch.positions_of(np.array([key]))[0])
-    for all_at in (-1, position) if fates[0] else ():
+    for all_at in (None, position) if fates[0] else ():
         candidates = find_candidates(batch, found, models, settings.ploidy.highest, all_at=all_at)
         inference = infer(batch, found, candidates, spans, models, settings)
         loci = inference.loci
@@ -57,7 +57,7 @@ def explain_position(job: Job, key: int) -> Explanation:
             span = batch.keys_of(np.array([[loci["start"][number], loci["end"][number]]]))
             texts = (call_shard(job, shard).text for shard in make_shards(job, span, None))
             return Explanation(
-                fates, b"".join(texts).decode().splitlines(), all_at < 0, names, views
+                fates, b"".join(texts).decode().splitlines(), all_at is None, names, views
             )
     return Explanation(fates, [], False, [], [])
 
@@ -95,7 +95,6 @@ def _view(inference: Inference, models: Array, number: int, sample: int) -> Samp
     )
     genotypes = new_genotypes(haplotypes, ploidy[None])
     scratch = new_scratch(evidence, genotypes)
-    scratch.table.fill(0)
     candidates = inference.candidates._replace(coverage=inference.candidates.coverage[sample:])
     loci, model = inference.loci[number : number + 1], models[sample : sample + 1]
     set_likelihoods(candidates, loci, haplotypes, evidence, model, scratch, genotypes)
@@ -109,7 +108,7 @@ def _view(inference: Inference, models: Array, number: int, sample: int) -> Samp
     strands = evidence.fragments["strand"][evidence.first[0] :][:count, None] == np.arange(2)
     start, end = inference.genotypes.first[number : number + 2]
     posteriors = inference.genotypes.posteriors[start:end].reshape(len(models), -1)[sample]
+    with np.errstate(divide="ignore"):
+        logs = np.log(scratch.table) + genotypes.log_likelihoods[:, None]
     support = telling.T.astype(int) @ strands
-    return SampleView(
-        int(ploidy[0]), count, support, scratch.table, posteriors[: len(scratch.table)]
-    )
+    return SampleView(int(ploidy[0]), count, support, logs, posteriors[: len(scratch.table)])

@@ -9,7 +9,7 @@ import numpy as np
 
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes, choose_haplotypes
-from allelic.calling.discovery.loci import find_loci
+from allelic.calling.discovery.loci import MOST_ALLELES, find_loci
 from allelic.calling.discovery.observations import Observations, observe
 from allelic.calling.evidence.fragments import Evidence, weigh
 from allelic.calling.genotyping.genotypes import Genotypes, decide, new_genotypes, set_own_priors
@@ -80,7 +80,10 @@ def infer(
 ) -> Inference:
     """Genotype the loci that start in the spans. ``forced`` gives haplotypes they must have."""
     ploidy = settings.ploidy.highest
-    loci = find_loci(batch, candidates.alleles, spans, block_size(models))
+    most = most_haplotypes(ploidy)
+    # Every forced allele needs a haplotype, and some must be left for what the reads show.
+    most_alleles = MOST_ALLELES if forced is None else 2 * most // 3
+    loci = find_loci(batch, candidates.alleles, spans, block_size(models), most_alleles)
     observations = observe(batch, found, candidates, loci)
     haplotypes = choose_haplotypes(
         batch.reference,
@@ -88,7 +91,7 @@ def infer(
         loci,
         observations,
         ploidy=ploidy,
-        most=most_haplotypes(ploidy),
+        most=most,
         forced=forced(candidates, loci) if forced else None,
         unseen=settings.gvcf,
     )

@@ -13,9 +13,10 @@ from allelic.reads.scan import GOOD_QUALITY
 
 CONTEXTS = 64  # a base and the two that were sequenced before it
 _GARBLED = 0.3  # the chance that a wholly poor stretch of a read means nothing
+_FEW_FRAGMENTS = 10
 DETECTION = 0.45  # a variant under d reads is missed with chance exp(-d times this)
 INSERTION, DELETION = 0, 1
-SNV, INDEL = 0, 1
+KINDS = SNV, INDEL, SLIP = range(3)  # of locus. A slip is an indel of whole units in a repeat
 TRANSVERSION, TRANSITION, LOSES_CPG, GAINS_CPG = range(4)
 
 # What may explain the reads at a locus besides the genotype.
@@ -68,10 +69,10 @@ MODEL = row_type(
     repeat_rate=("f8", (PERIODS, COPIES)),  # per repeat
     homozygous="f8",  # the share of variants
     inbreeding="f8",  # against the cohort's allele frequencies; unused for one sample
-    allele_balance=("f8", 2),  # an SNV's or indel's reads per reference read, in a heterozygote
+    allele_balance=("f8", len(KINDS)),  # ALT reads per REF read in a heterozygote
     overdispersion="f8",  # the correlation between two reads of a locus
-    artefact_odds=("f8", (2, len(EXPLANATIONS))),  # against a true SNV or indel of the same allele
-    traits=("f8", (2, *FOREIGN_TRAITS.shape)),  # of true SNVs and indels
+    artefact_odds=("f8", (len(KINDS), len(EXPLANATIONS))),  # against a true variant
+    traits=("f8", (len(KINDS), *FOREIGN_TRAITS.shape)),  # of true variants
 )
 
 
@@ -91,9 +92,14 @@ def prior_models(samples: int) -> Array:
     model["snv_rate"] = 2.2e-4, 6e-4, 8e-3, 1.6e-3
     model["indel_rate"] = 6e-5
     model["repeat_rate"] = 1 / (1 / 0.6 + (20 / size) ** 4.5 / 0.6) + 2e-4
-    model["homozygous"], model["allele_balance"], model["overdispersion"] = 0.38, (0.97, 0.9), 0.002
+    model["homozygous"], model["allele_balance"], model["overdispersion"] = (
+        0.38,
+        (0.97, 0.9, 0.9),
+        0.002,
+    )
     model["artefact_odds"] = (
         (1, 0.1, 0.02, 0.02, 0.02, 0.01, 0.02, 0.01),
+        (1, 0.1, 0.02, 0.005, 0.005, 0.01, 0.02, 0.005),
         (1, 0.3, 0.1, 0.005, 0.005, 0.01, 0.02, 0.005),
     )
     model["traits"] = (
@@ -158,7 +164,7 @@ def substitution_error(model: Row, quality: int, context: int, base: int, revers
 @helper
 def temper(model: Row, fragments: int) -> float:
     """Reads of one locus are correlated, so their evidence saturates with depth."""
-    return float(1 / (1 + model.overdispersion * (fragments - 1)))
+    return float(1 / (1 + model.overdispersion * max(fragments - _FEW_FRAGMENTS, 0)))
 
 
 @helper

@@ -13,10 +13,8 @@ from allelic.calling.output.fields import without_reads
 from allelic.calling.output.sites import SITE, Sites
 from allelic.calling.ploidy import Ploidy
 from allelic.compiled import Array, kernel, row_type
-from allelic.errors import AllelicError
 from allelic.formats.lines import Lines
 from allelic.formats.panel import Panel
-from allelic.formats.text import COMMA, TAB
 from allelic.reads.batch import GRAIN, PADDING, Batch
 from allelic.reads.records import DELETE, INSERT, N
 from allelic.reads.reference import CODES, Reference
@@ -24,7 +22,6 @@ from allelic.reads.scan import SUBSTITUTE
 from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK, contains
 
 _NEVER = -1  # the mask of an allele that cannot be genotyped, such as <DEL>
-_CODE_OF = np.frombuffer(CODES, np.uint8)
 
 # A panel's allele is one or more simple ones: an MNP is several substitutions.
 _PART = row_type(site="i8", allele="i8", position="i8", kind="i8", length="i8", base="i8")
@@ -100,71 +97,49 @@ class PlacedPanel:
 
 
 def place_panel(panel: Panel, batch: Batch, reference: Reference) -> PlacedPanel:
-    keys, ends, text = panel.sites
-    positions = batch.positions_of(keys)
-    island = (batch.island_starts.searchsorted(positions, "right") - 1).clip(
-        max=len(batch.island_keys) - 1
-    )
-    inside = np.minimum(
-        positions - batch.island_starts[island], batch.island_starts[island + 1] - positions
-    )
-    near_reads = inside >= PADDING - GRAIN
-
-    # Most sites end in "\tA\tG", and are taken all at once.
-    tail = text[ends[:, None] - np.arange(4, 0, -1)]
-    plain = (
-        (tail[:, 0] == TAB)
-        & (tail[:, 2] == TAB)
-        & (_CODE_OF[tail[:, 3]] != N)
-        & (tail[:, 1] != tail[:, 3])
-    )
-    simple = np.flatnonzero(plain & near_reads)
-    parts = np.zeros(len(simple), _PART)
-    parts["site"], parts["position"], parts["base"] = (
-        simple,
-        positions[simple],
-        _CODE_OF[tail[simple, 3]],
-    )
+    """Break the alleles of the sites that are near reads into simple ones, and check their REF."""
+    keys, positions = panel.sites.keys, batch.positions_of(panel.sites.keys)
+    near_reads, (is_snv, refs, alts) = _near_reads(batch, positions), panel.plain_snvs()
+    snvs = np.flatnonzero(is_snv & near_reads)
+    wrong = snvs[_differ(refs[snvs], batch.reference[positions[snvs]])].tolist()
+    parts = np.zeros(len(snvs), _PART)
+    parts["site"], parts["position"], parts["base"] = snvs, positions[snvs], alts[snvs]
     parts["allele"], parts["kind"], parts["length"] = 1, SUBSTITUTE, 1
-    wrong = simple[_differ(_CODE_OF[tail[simple, 1]], batch.reference[positions[simple]])].tolist()
 
-    counts, lengths, pool, others = (
-        np.full(len(keys), 2),
-        np.ones(len(keys), np.int64),
-        bytearray(),
-        [],
-    )
-    for site in np.flatnonzero(~plain).tolist():
-        _, ref, alts = panel.columns(site).split(b"\t")
-        counts[site], lengths[site] = 1 if alts == b"." else 2 + alts.count(COMMA), len(ref)
-        if near_reads[site] and len(ref) <= 2 * LONGEST_INDEL:
-            codes, position = ref.translate(CODES), int(positions[site])
-            if _differ(
-                np.frombuffer(codes, np.uint8), batch.reference[position:][: len(ref)]
-            ).any():
-                wrong.append(site)
-            for number, alt in enumerate(alts.split(b","), 1):
-                others += [
-                    (site, number, *part)
-                    for part in _split(position, codes, alt.translate(CODES), pool)
-                ]
+    counts, lengths = np.full(len(keys), 2), np.ones(len(keys), np.int64)
+    pool, other_parts = bytearray(), []
+    for site in np.flatnonzero(~is_snv).tolist():
+        _, ref, alt_column = panel.columns(site).split(b"\t")
+        others = [] if alt_column == b"." else alt_column.split(b",")
+        counts[site], lengths[site] = 1 + len(others), len(ref)
+        if not near_reads[site] or len(ref) > 2 * LONGEST_INDEL:
+            continue
+        codes, position = ref.translate(CODES), int(positions[site])
+        if _differ(np.frombuffer(codes, np.uint8), batch.reference[position:][: len(ref)]).any():
+            wrong.append(site)
+        for number, alt in enumerate(others, 1):
+            split = _split(position, codes, alt.translate(CODES), pool)
+            other_parts += [(site, number, *part) for part in split]
     if wrong:
-        key = keys[min(wrong)]
-        raise AllelicError(
-            f"REF at {reference.contigs[key >> CONTIG_SHIFT]}:{(key & POSITION_MASK) + 1} in "
-            f"{panel.name} differs from {reference.name}: they are probably different builds"
-        )
-    parts = np.concatenate([parts, np.array(others, _PART)])
+        raise panel.wrong_build(keys[min(wrong)], reference)
+
+    parts = np.concatenate([parts, np.array(other_parts, _PART)])
     alleles, bases = np.zeros(len(parts), ALLELE), np.frombuffer(pool, np.uint8)
     for name in ("position", "kind", "length"):
         alleles[name] = parts[name]
-    alleles["base"], alleles["inserted"] = (
-        parts["base"] * (parts["kind"] == SUBSTITUTE),
-        parts["base"],
-    )
+    alleles["base"] = parts["base"] * (parts["kind"] == SUBSTITUTE)
+    alleles["inserted"] = parts["base"]
     usable = np.empty(len(parts), np.bool_)
     _describe_all(alleles, batch.reference, bases, usable)
     return PlacedPanel(panel, counts, lengths, parts[usable], alleles[usable], bases)
+
+
+def _near_reads(batch: Batch, positions: Array) -> Array:
+    """Whether each position is clear of its island's padding, which kernels need to look into."""
+    island = batch.island_starts[1:-1].searchsorted(positions, "right")
+    start, end = batch.island_starts[island], batch.island_starts[island + 1]
+    near: Array = np.minimum(positions - start, end - positions) >= PADDING - GRAIN
+    return near
 
 
 def _differ(claimed: Array, actual: Array) -> Array:

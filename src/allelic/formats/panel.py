@@ -55,13 +55,17 @@ class Panel(NamedTuple):
             f"{self.name} differs from {reference.name}: they are probably different builds"
         )
 
+    def plain_snvs(self) -> tuple[Array, Array, Array]:
+        """Which sites change one base to one other, as most do, and the codes of those two."""
+        _, ends, text = self.sites
+        tail = text[ends[:, None] - np.arange(4, 0, -1)]  # such as "\tA\tG"
+        refs, alts = np.frombuffer(CODES, np.uint8)[tail[:, 1::2].T]
+        return (tail[:, ::2] == TAB).all(axis=1) & (alts != N) & (alts != refs), refs, alts
+
     def single_bases(self) -> tuple[Array, Array]:
         """For each site, the code of REF's first base, and the union of its SNVs' codes."""
-        _, ends, text = self.sites
-        tail = text[ends[:, None] - np.arange(4, 0, -1)]  # most sites end in "\tA\tG"
-        refs, alts = np.frombuffer(CODES, np.uint8)[tail[:, 1::2].T]
-        alts[alts == N] = 0
-        for site in np.flatnonzero((tail[:, ::2] != TAB).any(axis=1)).tolist():
+        is_plain, refs, alts = self.plain_snvs()
+        for site in np.flatnonzero(~is_plain).tolist():
             _, ref, others = self.columns(site).upper().split(b"\t")
             snvs = {CODES[alt[0]] for alt in others.split(b",") if alt and alt[1:] == ref[1:]}
             refs[site], alts[site] = CODES[ref[0]], sum(snvs - {N})

@@ -66,9 +66,6 @@ class _Forgiving(Table):
             if plain and row.cells[0][:1] != "#" and row.cells != self.header:
                 yield row
                 continue
-            below = row.cells[-1].split("\n")[1:] if row.cells else []
-            if any(line.count(self.separator) == width - 1 for line in below):
-                raise self.error(row.line, None, "a quote is not closed")
             try:
                 yield from super().filled([row])
             except AllelicError as error:

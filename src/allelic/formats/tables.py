@@ -114,11 +114,18 @@ class Table:
             # Tables that were joined end to end repeat their header.
             if not row.cells or is_comment(row) or row.cells == self.header:
                 continue
-            if "\n" in row.cells[-1] and self.separator in row.cells[-1] and len(row.cells) < width:
+            if self.swallows_rows(row):
                 raise self.error(row.line, None, "a quote is not closed")
             if len(row.cells) > width:
                 raise self.error(row.line, None, f"{len(row.cells)} cells under {width} columns")
             yield Row(row.line, row.cells + [""] * (width - len(row.cells)))
+
+    def swallows_rows(self, row: Row) -> bool:
+        """Whether a row's last cell runs on over lines that look like rows themselves."""
+        width, (_, *below) = len(self.header), "".join(row.cells[-1:]).split("\n")
+        if below and len(row.cells) < width:
+            return self.separator in row.cells[-1]
+        return any(line.count(self.separator) == width - 1 for line in below)
 
     def number(self, row: Row, column: int) -> float:
         """A cell such as ``12``, ``3,074,579``, ``0,5`` or ``34.1%``, which gives 34.1."""
@@ -188,9 +195,11 @@ def _recognise(
 
 def _encoding(name: str, start: bytes) -> str:
     whole_characters = start if len(start) < MAX_LINE else start.rstrip(bytes(range(128, 256)))
-    match = charset_normalizer.from_bytes(
+    matches = charset_normalizer.from_bytes(
         whole_characters, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-    ).best()
+    )
+    # Text that is valid as UTF-8 is UTF-8, whichever reading looks more like a language.
+    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
     if match is None or "\0" in str(match):
         raise AllelicError(f"{name} is not a table: give delimited text or an Excel workbook")
     return match.encoding

@@ -18,7 +18,7 @@ from allelic.formats.output import StrPath, staged
 
 _BLOCK_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
 _BLOCK_TEXT = 0xFF00
-_COMPRESSION = 3
+_COMPRESSION = 1
 _LONGEST_FOR_TBI = 1 << 29
 _CONTROL = re.compile(r"[\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]")
 _LEGAL_CONTIG = re.compile(r"[^\s,<>\"'`\\#][^\s,<>\"'`\\]*")

@@ -23,7 +23,7 @@ from allelic.formats import vcf
 from allelic.formats.call_model import models_to_json, read_models
 from allelic.formats.output import StrPath, check_outputs, staged
 from allelic.formats.panel import Panel, read_panel
-from allelic.jobs.reading import Progress, file_names, with_indexes
+from allelic.jobs.reading import Progress, check_filters, file_names, with_indexes
 from allelic.jobs.workers import Executor, Threads, map_on
 from allelic.reads.alignments import open_alignments
 from allelic.reads.fates import check_some_read_was_used
@@ -61,8 +61,7 @@ class Options:
     def __post_init__(self) -> None:
         if self.sites is not None and (self.gvcf or self.snvs_only):
             raise UsageError("--sites decides the records, so it excludes --gvcf and --snvs-only")
-        if not (0 <= self.min_mapq <= 255 and 0 <= self.min_base_quality <= 93):
-            raise UsageError("-q must be from 0 to 255, and -Q from 0 to 93")
+        check_filters(self.min_mapq, self.min_base_quality)
 
     def inputs(self) -> list[StrPath]:
         named = self.regions_file, self.ploidy, self.sex, self.groups, self.sites, self.model

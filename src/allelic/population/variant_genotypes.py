@@ -21,6 +21,8 @@ def genotype_count(alleles: int, ploidy: int) -> int:
     """The number of genotypes. Counts above 2^40 are cut short, so that none overflows."""
     if ploidy == 2:
         return alleles * (alleles + 1) >> 1
+    if ploidy <= 2:  # the usual case, without a division
+        return alleles * (alleles + 1) >> 1 if ploidy == 2 else alleles if ploidy else 1
     count = 1
     for copies in range(1, ploidy + 1):
         count = min(count * (alleles + copies - 1) // copies, 1 << 40)

@@ -23,6 +23,7 @@ from allelic.reads.scan import NEARBY, count_poor
 
 LONGEST_GAP = 100
 _SEED = 12
+_SEARCHED = 256  # more than twice the longest gap, and a multiple of any vector's width
 _LONGEST_CLIP = 200
 _MOST_OPERATIONS = 32
 _MOST_POOR = 3  # bases at the end of the seed
@@ -73,6 +74,19 @@ def _best_break(
 
 
 @helper
+def _might_hold(reference: Array, head: int, tail: int) -> bool:
+    """A first look for six of a seed's bases, in a form that compiles to vector instructions."""
+    found = False
+    for at in range(_SEARCHED):
+        same = True
+        for index in range(0, 6, 2):
+            same &= reference[np.uint64(at + index)] == np.uint8(head >> 8 * index)
+            same &= reference[np.uint64(at + index + 7)] == np.uint8(tail >> 8 * (index + 3))
+        found |= same
+    return found
+
+
+@helper
 def _find_gap(data: Array, read: Row, reference: Array, end: tuple[int, ...]) -> tuple[int, int]:
     """The shift (0 for none) and place of the gap that best aligns a clip."""
     offset, position, step, _, clip = end
@@ -83,7 +97,8 @@ def _find_gap(data: Array, read: Row, reference: Array, end: tuple[int, ...]) ->
         head |= base_at(data, read, offset + first + at) << 8 * at
         tail |= base_at(data, read, offset + first + at + _SEED - 8) << 8 * at
     here, tries, best_shift, best_at = position + first, 0, 0, 0
-    if load_i64(reference, here) == head:  # no gap is needed
+    needs_no_gap = load_i64(reference, here) == head
+    if needs_no_gap or not _might_hold(reference[here - LONGEST_GAP :], head, tail):
         return 0, 0
     best = (2 + clip // _BASES_PER_MISMATCH) * (LONGEST_GAP + 1)
     for at in range(here - LONGEST_GAP, here + LONGEST_GAP + 1):

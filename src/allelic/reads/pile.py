@@ -12,6 +12,7 @@ from allelic.reads.records import READ, Fate, Layout, fate_by_flags, measure_cig
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
 
 SPARE_BYTES = 64  # kernels load whole words, which may reach past a record's end
+FIRST_BYTES = 192 << 20  # untouched pages cost nothing, whereas growing means copying
 
 _STATE = row_type(
     filled="i8",  # bytes of data in use
@@ -63,7 +64,7 @@ class Pile:
     _local = threading.local()
 
     def __init__(self) -> None:
-        data, reads = np.empty(1 << 20, np.uint8), np.empty(1 << 12, READ)
+        data, reads = np.empty(FIRST_BYTES, np.uint8), np.empty(FIRST_BYTES >> 9, READ)
         self.store = Store(data, reads, np.zeros(1, _STATE), np.zeros(len(Fate), np.int64))
         self.state = self.store.state[0]
 

@@ -11,11 +11,11 @@ from allelic.reads.pile import Pile, Query
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, POSITION_MASK, clipped, contains
 
 SHARD_BYTES = 8 << 20  # of compressed input
-_BYTES_PER_FILE = 1 << 19  # so that, in a cohort, seeking in each file is a small part of the work
-_MOST_BYTES = 48 << 20
+_BYTES_PER_FILE = 1 << 17  # so that, in a cohort, seeking in each file is a small part of the work
+_MOST_BYTES = 64 << 20
 _BYTES_PER_CHECKPOINT = 1 << 13  # the cost of the reference under even a few reads
 
-_MOST_STRATA = 16
+_MOST_STRATA = 24
 _LEAST_BASES_PER_STRATUM = 1_000_000
 
 

@@ -8,7 +8,7 @@ from matplotlib.ticker import MaxNLocator
 
 from allelic.calling.calibration.em import Round
 from allelic.calling.discovery.alleles import LONGEST_INDEL
-from allelic.calling.model import DELETION, EXPLANATIONS, INDEL, INSERTION, SNV
+from allelic.calling.model import DELETION, EXPLANATIONS, INSERTION, SNV
 from allelic.calling.output.statistics import DEPTH_EDGES, FRACTION_BINS, Statistics
 from allelic.compiled import Array
 from allelic.reads.fates import describe_reads
@@ -142,10 +142,6 @@ def _fit(page: Page, samples: Sequence[str], models: Array, rounds: Sequence[Rou
         page.text(f"The first {_MOST_SAMPLE_ROWS} samples. --save-model writes them all.")
     odds = 100 * np.median(models["artefact_odds"], axis=0)
     page.table(
-        ["Artefact", "Per 100 true SNVs", "Per 100 true indels"],
-        [
-            [name, f"{odds[SNV, e]:.1f}", f"{odds[INDEL, e]:.1f}"]
-            for e, name in enumerate(EXPLANATIONS)
-            if e
-        ],
+        ["Artefacts per 100 true variants", "SNVs", "Indels", "Indels in repeats"],
+        [[EXPLANATIONS[e], *(f"{n:.1f}" for n in odds[:, e])] for e in range(1, len(EXPLANATIONS))],
     )

@@ -19,8 +19,8 @@ from allelic.reads.batch import GRAIN, Batch
 from allelic.reads.plan import sample_batch
 from allelic.reads.spans import EVERYWHERE
 
-_SAMPLED_BASES, _LEAST_BASES_PER_SAMPLE = 32_000_000, 150_000
-_MOST_ROUNDS, _SETTLED = 8, 0.05
+_SAMPLED_BASES, _LEAST_BASES_PER_SAMPLE = 24_000_000, 150_000
+_MOST_ROUNDS, _SETTLED = 8, 0.1
 _DIGITS = 4
 
 

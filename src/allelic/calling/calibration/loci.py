@@ -4,7 +4,7 @@ import numpy as np
 
 from allelic.calling.calibration.shrinkage import blend
 from allelic.calling.inference import Inference
-from allelic.calling.model import CLEAN, INDEL, SNV
+from allelic.calling.model import CLEAN, KINDS, SNV
 from allelic.compiled import Array
 
 _PSEUDO_VARIANTS, _PSEUDO_READS, _PSEUDO_PAIRS = 10.0, 300.0, 20_000.0
@@ -24,8 +24,8 @@ def fit_artefacts(models: Array, last: Array, inference: Inference) -> Array:
     These weights converge slowly, so they get several steps on the same likelihoods.
     """
     calls = inference.genotypes.calls.reshape(len(inference.loci), len(models)).copy()
-    for kind in (SNV, INDEL):
-        chosen = np.flatnonzero(inference.loci["has_indel"] == (kind == INDEL))
+    for kind in KINDS:
+        chosen = np.flatnonzero(inference.loci["kind"] == kind)
         of_kind = calls.take(chosen, axis=0)
         variant = of_kind["variant"] * of_kind["informative"]
         artefacts = (1 - of_kind["variant"])[..., None] * of_kind["explanations"]
@@ -67,8 +67,8 @@ def fit_true_loci(models: Array, inference: Inference, calls: Array) -> None:
     heterozygous = (ploidy == 2) & (main > 0) & (calls["best"] == main * (main + 1) // 2)
     own, reads = calls["main_reads"], calls["main_reads"] + calls["reference_reads"].astype(float)
     damping = np.minimum(1, _WELL_COVERED / np.maximum(reads, 1))
-    for kind in (SNV, INDEL):
-        of_kind = (inference.loci["has_indel"] == (kind == INDEL))[:, None]
+    for kind in KINDS:
+        of_kind = (inference.loci["kind"] == kind)[:, None]
         traits, weight = models["traits"][:, kind], variant * of_kind
         levels = calls["traits"][..., None] == np.arange(traits.shape[-1])
         seen = np.einsum("ls,lstb->stb", weight, levels)

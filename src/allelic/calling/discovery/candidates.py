@@ -47,7 +47,7 @@ class Candidates(NamedTuple):
 
 
 def find_candidates(
-    batch: Batch, found: Differences, models: Array, ploidy: int, *, all_at: int = -1
+    batch: Batch, found: Differences, models: Array, ploidy: int, *, all_at: int | None = None
 ) -> Candidates:
     """``all_at`` is a position whose alleles are kept however unlikely they are."""
     inserted = found.rows["length"][found.rows["kind"] == INSERT].clip(max=LONGEST_INDEL).sum()
@@ -60,7 +60,9 @@ def find_candidates(
     )
     count = _score_alleles(batch, found, models, ploidy, seen, np.empty(len(seen.alleles), _TALLY))
     alleles = seen.alleles[:count]
-    chosen = (alleles["score"] > _LEAST_LOG_ODDS) | (alleles["position"] == all_at)
+    if all_at is not None:
+        alleles["score"][alleles["position"] == all_at] = 0
+    chosen = alleles["score"] > _LEAST_LOG_ODDS
     chosen = np.flatnonzero(chosen | _rival_lengths(alleles, chosen))
     return seen._replace(alleles=alleles.take(chosen[alleles["key"][chosen].argsort()]))
 

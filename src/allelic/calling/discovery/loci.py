@@ -5,6 +5,7 @@ Where a group starts and ends depends only on the alleles nearby, so every shard
 
 import numpy as np
 
+from allelic.calling.model import INDEL, SLIP, SNV
 from allelic.compiled import Array, row_type
 from allelic.reads.batch import Batch
 from allelic.reads.scan import SUBSTITUTE
@@ -15,6 +16,7 @@ MOST_ALLELES = 60  # each is a bit of a haplotype's mask
 MARGIN = 2560  # the farthest that a read can lie from a locus and still bear on it
 
 _SNV_REACH, _INDEL_REACH = 1, 8  # neighbours within a codon, or an indel's flank, are joined
+_LEAST_LOG_ODDS = -2.5  # of a locus's best allele. Weaker ones are candidates only beside it
 _FIXED_CUTS = 1024
 _LONG_CHAIN = 256
 
@@ -25,12 +27,12 @@ LOCUS = row_type(
     end="i4",
     first_allele="i4",
     alleles="i4",
-    has_indel="?",
+    kind="u1",  # SNV; INDEL if it has one; SLIP if it has one in a repeat
 )
 
 
-def find_loci(batch: Batch, alleles: Array, spans: Array, block_size: int) -> Array:
-    """The loci that start in the spans."""
+def find_loci(batch: Batch, alleles: Array, spans: Array, block_size: int, most: int) -> Array:
+    """The loci that start in the spans. Only at one position can they exceed ``most`` alleles."""
     if len(alleles) == 0:
         return np.empty(0, LOCUS)
     position, is_indel = alleles["position"].astype(np.int64), alleles["kind"] != SUBSTITUTE
@@ -40,9 +42,9 @@ def find_loci(batch: Batch, alleles: Array, spans: Array, block_size: int) -> Ar
     starts_locus = np.r_[True, needed[1:] >= reached[:-1]]
     keys = batch.keys_of(position)
     first, last = _ranges(starts_locus)
-    large = (position[last - 1] - position[first] > WIDEST_LOCUS) | (last - first > MOST_ALLELES)
+    large = (position[last - 1] - position[first] > WIDEST_LOCUS) | (last - first > most)
     for start, end in zip(first[large].tolist(), last[large].tolist(), strict=True):
-        starts_locus[start:end] = _cuts(keys[start:end], alleles[start:end])
+        starts_locus[start:end] = _cuts(keys[start:end], alleles[start:end], most)
 
     first, last = _ranges(starts_locus)
     loci = np.empty(len(first), LOCUS)
@@ -50,8 +52,10 @@ def find_loci(batch: Batch, alleles: Array, spans: Array, block_size: int) -> Ar
     loci["start"] = np.minimum.reduceat(alleles["start"], first)
     loci["end"] = np.maximum.reduceat(alleles["end"], first)
     loci["first_allele"], loci["alleles"] = first, np.minimum(last - first, MOST_ALLELES)
-    loci["has_indel"] = np.logical_or.reduceat(is_indel, first)
-    return loci.compress(contains(spans, loci["key"]))
+    kinds = np.where(is_indel, np.where(alleles["context"], SLIP, INDEL), SNV)
+    loci["kind"] = np.maximum.reduceat(kinds, first)
+    promising = np.maximum.reduceat(alleles["score"], first) > _LEAST_LOG_ODDS
+    return loci.compress(promising & contains(spans, loci["key"]))
 
 
 def _ranges(starts: Array) -> tuple[Array, Array]:
@@ -59,7 +63,7 @@ def _ranges(starts: Array) -> tuple[Array, Array]:
     return first, np.r_[first[1:], len(starts)]
 
 
-def _cuts(keys: Array, alleles: Array) -> Array:
+def _cuts(keys: Array, alleles: Array, most: int) -> Array:
     """Split a chain that is too large, always at its widest gap, and never within a position."""
     moved = np.diff(keys, prepend=-1) > 0
     gaps = alleles["start"] - np.maximum.accumulate(np.r_[0, alleles["end"][:-1]])
@@ -71,7 +75,7 @@ def _cuts(keys: Array, alleles: Array) -> Array:
     while pending:
         start, end = pending.pop()
         width = keys[end - 1] - keys[start]
-        if width > WIDEST_LOCUS or (width and end - start > MOST_ALLELES):
+        if width > WIDEST_LOCUS or (width and end - start > most):
             cut = start + 1 + gaps[start + 1 : end].argmax()
             cuts[cut] = True
             pending += [(start, cut), (cut, end)]

@@ -9,27 +9,19 @@ from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, UNSEEN, Haplotypes, masks_of
 from allelic.calling.discovery.observations import Observations, is_realigned
 from allelic.calling.evidence.lanes import LANES
-from allelic.calling.evidence.window import (
-    Window,
-    align_reads,
-    lay_out,
-    load_read,
-    new_window,
-    use_model,
-)
+from allelic.calling.evidence.window import Window, align_reads, lay_out, load_read, new_window
 from allelic.calling.model import context_at, garbled, poorness, substitution_error
 from allelic.compiled import Array, Row, helper, kernel, row_type, view
 from allelic.native import prefetch
 from allelic.reads.batch import Batch
 from allelic.reads.records import REVERSE, base_at, is_acgt, qualities_start, quality_at
-from allelic.reads.scan import GOOD_QUALITY
+from allelic.reads.scan import NEARBY, count_poor
 
 FORWARD, BACKWARD, BOTH_STRANDS = 0, 1, 2
 TOP_MAPQ = 60
 TELLING = 0.4  # a fragment favours a haplotype if every other is less likely than this
 
 _SMALLEST_LIKELIHOOD, _MISFIT = 1e-8, 1e-5
-_NEARBY, _STRETCH = 4, 16
 _AHEAD = 2 * LANES  # observations
 # By MAPQ, the chance that a read is misplaced and shows the reference, or one given other allele.
 _MISPLACED = np.minimum(10 ** np.outer(np.arange(TOP_MAPQ + 1), [-0.1, -0.13]), 0.5)
@@ -94,21 +86,22 @@ def likelihoods_of(evidence: Evidence, cell: int, haplotypes: int) -> Array:
 @helper
 def _poorness(data: Array, read: Row, row: Row, model: Row) -> float:
     """How far the worst stretch of a read over a locus exceeds the usual share of poor bases."""
-    first, last = max(row.first - _NEARBY, 0), min(row.last + _NEARBY, read.length)
-    qualities, poor, worst = data[qualities_start(read) :][first:last], 0, 0
-    for index in range(len(qualities)):
-        poor += qualities[index] < GOOD_QUALITY
-        poor -= index >= _STRETCH and qualities[index - _STRETCH] < GOOD_QUALITY
-        worst = max(worst, poor)
-    return poorness(model, worst / min(len(qualities), _STRETCH))
+    first = row.first - NEARBY // 2
+    worst = before = count_poor(data, read, first)
+    if row.last - row.first == 1:
+        return poorness(model, worst / NEARBY)
+    for start in range(first + NEARBY, row.last + NEARBY // 2, NEARBY):
+        poor = count_poor(data, read, start)
+        worst, before = max(worst, before + poor), poor
+    return poorness(model, worst / (2 * NEARBY))
 
 
 @helper
 def _prefetch(batch: Batch, row: Row) -> None:
     read = batch.reads[row.read]
     prefetch(batch.data, read.bases + (row.first >> 1))
-    prefetch(batch.data, qualities_start(read) + row.first - _NEARBY)
-    prefetch(batch.data, qualities_start(read) + row.last + _NEARBY)
+    prefetch(batch.data, qualities_start(read) + row.first - NEARBY)
+    prefetch(batch.data, qualities_start(read) + row.last + NEARBY)
 
 
 @helper
@@ -122,12 +115,12 @@ def _has_bases(batch: Batch, locus: Row, row: Row) -> bool:
 
 @helper
 def _read_off(
-    batch: Batch, alleles: Array, locus: Row, masks: Array, model: Row, row: Row, out: Array
+    batch: Batch, alleles: Array, locus: Row, masks: Array, models: Array, row: Row, out: Array
 ) -> None:
     """The likelihoods of one read at a single position."""
     read = batch.reads[row.read]
     base, quality = base_at(batch.data, read, row.first), quality_at(batch.data, read, row.first)
-    reverse = read.flag & REVERSE
+    model, reverse = models[read.sample], read.flag & REVERSE
     for haplotype in range(len(masks)):
         true = batch.reference[locus.start]
         for bit in range(locus.alleles):
@@ -203,37 +196,34 @@ def _weigh(
     evidence: Evidence,
 ) -> None:
     in_lane, likelihoods = np.empty(LANES, np.int64), np.empty((LANES, MOST_HAPLOTYPES + 1))
+    rows = observations.rows
     for number in range(len(loci)):
         locus = loci[number]
         masks = masks_of(haplotypes, number)
         known = masks[: len(masks) - (masks[len(masks) - 1] == UNSEEN)]
-        if is_realigned(locus):
+        realigned, first_cell = is_realigned(locus), number * len(models)
+        if realigned:
             lay_out(batch.reference, candidates, locus, known, window)
-        for sample in range(len(models)):
-            model, cell = models[sample], number * len(models) + sample
-            index, last = observations.first[cell], observations.first[cell + 1]
-            if is_realigned(locus) and index < last:
-                use_model(model, window)
-            while index < last:
-                lanes = 0
-                while index < last and lanes < LANES:
-                    row, out = observations.rows[index], likelihoods[lanes]
-                    _prefetch(
-                        batch, observations.rows[min(index + _AHEAD, len(observations.rows) - 1)]
-                    )
-                    if _has_bases(batch, locus, row):
-                        if is_realigned(locus):
-                            load_read(batch, locus, model, row, window, lanes)
-                        else:
-                            _read_off(batch, candidates.alleles, locus, known, model, row, out)
-                        in_lane[lanes] = index
-                        lanes += 1
-                    index += 1
-                if is_realigned(locus):
-                    align_reads(model, window, lanes, likelihoods)
-                for lane in range(lanes):
-                    row, values = observations.rows[in_lane[lane]], likelihoods[lane, : len(masks)]
-                    read = batch.reads[row.read]
-                    poor = _poorness(batch.data, read, row, model)
-                    _normalise(values, masks, locus, read.mapq, poor)
-                    _add(read, row, poor, locus, values, cell, places, evidence)
+        index, last = observations.first[first_cell], observations.first[first_cell + len(models)]
+        while index < last:
+            lanes = 0
+            while index < last and lanes < LANES:
+                row = rows[index]
+                _prefetch(batch, rows[min(index + _AHEAD, len(rows) - 1)])
+                if _has_bases(batch, locus, row):
+                    if realigned:
+                        load_read(batch, locus, models, row, window, lanes)
+                    else:
+                        _read_off(
+                            batch, candidates.alleles, locus, known, models, row, likelihoods[lanes]
+                        )
+                    in_lane[lanes], lanes = index, lanes + 1
+                index += 1
+            if realigned:
+                align_reads(window, lanes, likelihoods)
+            for lane in range(lanes):
+                row, values = rows[in_lane[lane]], likelihoods[lane, : len(masks)]
+                read = batch.reads[row.read]
+                poor = _poorness(batch.data, read, row, models[read.sample])
+                _normalise(values, masks, locus, read.mapq, poor)
+                _add(read, row, poor, locus, values, first_cell + read.sample, places, evidence)

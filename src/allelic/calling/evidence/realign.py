@@ -2,7 +2,8 @@
 
 Besides ordinary gaps, a read may slip by whole units at each tandem repeat of the haplotype.
 Row r of the table is a base of the read; cell k of that row is base r + k of the haplotype, counted
-from the band's first diagonal. A matching base has likelihood 1.
+from the band's first diagonal. A matching base has likelihood 1. Each lane holds one read, with the
+rates of that read's sample.
 """
 
 from typing import NamedTuple
@@ -17,8 +18,9 @@ from allelic.native import load_u8
 from allelic.reads.records import base_at, base_index, is_acgt, quality_at
 
 MOST_ROWS = 1024
-_MOST_SLIPPED_UNITS = 3
+_MOST_UNITS = 3
 _ANY_BASE = 4
+_OPEN_INSERTION, _LONGER_INSERTION, _OPEN_DELETION, _LONGER_DELETION, _CLOSE = range(5)
 # Values start high and have a floor, since float32 arithmetic is slow near zero.
 _START, _FLOOR = 1e30, 1e-26
 
@@ -26,74 +28,55 @@ _START, _FLOOR = 1e30, 1e-26
 class Aligner(NamedTuple):
     """One thread's scratch space."""
 
-    emissions: Array  # (rows × 5, lanes) each read base given A, C, G, T or N
     rows: Array  # (lanes, 2) the rows that each read takes
+    emissions: Array  # (rows × 5, lanes) each read base given A, C, G, T or N
+    gaps: Array  # (5, lanes)
+    slips: Array  # (haplotypes, repeats, 2 × units + 1, lanes) staying; then each gain and loss
     matched: Array  # (cells, lanes), as are the next two
     inserted: Array
     deleted: Array
 
 
-class Slips(NamedTuple):
-    """The repeats of each haplotype, and the chance of slipping by each number of units."""
+def new_aligner(haplotypes: int, repeats: int) -> Aligner:
+    def table(*shape: int) -> Array:
+        return np.full((*shape, LANES), 1 / 4, np.float32)
 
-    repeats: Array  # (haplotypes, repeats, 3) the column before it, its period, the most units
-    chances: Array  # (haplotypes, repeats, units + 1, 2) of gains and losses; for 0, of any
-    sizes: Array  # (haplotypes,)
-
-
-def new_aligner() -> Aligner:
-    def table(rows: int) -> Array:
-        return np.full((rows, LANES), 1 / 4, np.float32)
-
-    states = (table(MOST_ROWS) for _ in range(3))
-    return Aligner(table(5 * MOST_ROWS), np.zeros((LANES, 2), np.int64), *states)
-
-
-def new_slips(haplotypes: int, repeats: int) -> Slips:
-    return Slips(
-        np.empty((haplotypes, repeats, 3), np.int64),
-        np.empty((haplotypes, repeats, _MOST_SLIPPED_UNITS + 1, 2), np.float32),
-        np.zeros(haplotypes, np.int64),
+    return Aligner(
+        rows=np.zeros((LANES, 2), np.int64),
+        emissions=table(5 * MOST_ROWS),
+        gaps=table(5),
+        slips=np.zeros((haplotypes, repeats, 2 * _MOST_UNITS + 1, LANES), np.float32),
+        matched=table(MOST_ROWS),
+        inserted=table(MOST_ROWS),
+        deleted=table(MOST_ROWS),
     )
 
 
 @helper
-def set_slips(model: Row, repeats: Array, offset: int, slips: Slips, haplotype: int) -> None:
-    """Give a haplotype the slips of its repeats, whose starts count from column ``offset``."""
-    slips.sizes[haplotype] = len(repeats)
-    for index in range(len(repeats)):
-        repeat, chances, period = (
-            slips.repeats[haplotype, index],
-            slips.chances[haplotype, index],
-            repeats[index, 1],
-        )
-        copies = copies_class(period, repeats[index, 2])
-        repeat[0], repeat[1] = offset + repeats[index, 0] - 1, period
-        repeat[2] = min(_MOST_SLIPPED_UNITS, copies - 1)
-        for kind in range(2):
-            chance = chances[0, kind] = model.slip_error[kind, period - 1, copies]
-            for units in range(1, _MOST_SLIPPED_UNITS + 1):
-                chances[units, kind] = chance * (1 - model.slip_extension)
-                chance *= model.slip_extension
+def column_code(base: int) -> int:
+    return base_index(base) if is_acgt(base) else _ANY_BASE
 
 
 @helper
-def _slip(slips: Slips, haplotype: int, first_column: int, width: int, matched: Array) -> None:
-    """Let a row jump ahead by whole units, which loses them, or back, which reads them again."""
-    for index in range(slips.sizes[haplotype]):
-        before = slips.repeats[haplotype, index, 0] - first_column
-        if not 0 <= before < width:
-            continue
-        period, chances = slips.repeats[haplotype, index, 1], slips.chances[haplotype, index]
-        arriving = load(matched, before)
-        staying = arriving * spread(1 - chances[0, INSERTION] - chances[0, DELETION])
-        for units in range(1, slips.repeats[haplotype, index, 2] + 1):
-            cell = before + units * period
-            if cell < width:
-                ahead = load(matched, cell)
-                staying = staying + ahead * spread(chances[units, INSERTION])
-                store(matched, cell, ahead + arriving * spread(chances[units, DELETION]))
-        store(matched, before, staying)
+def set_gaps(model: Row, aligner: Aligner, lane: int) -> None:
+    gaps = aligner.gaps
+    gaps[_OPEN_INSERTION, lane] = model.gap_error[INSERTION] / 4  # of any one base
+    gaps[_LONGER_INSERTION, lane] = model.gap_extension / 4
+    gaps[_OPEN_DELETION, lane] = model.gap_error[DELETION]
+    gaps[_LONGER_DELETION, lane], gaps[_CLOSE, lane] = model.gap_extension, 1 - model.gap_extension
+
+
+@helper
+def set_slips(model: Row, repeats: Array, aligner: Aligner, haplotype: int, lane: int) -> None:
+    for index in range(len(repeats)):
+        slips, period = aligner.slips[haplotype, index], repeats[index, 1]
+        copies = copies_class(period, repeats[index, 2])
+        gain = model.slip_error[INSERTION, period - 1, copies]
+        loss = model.slip_error[DELETION, period - 1, copies]
+        slips[0, lane], share = 1 - gain - loss, 1 - model.slip_extension
+        for units in range(1, _MOST_UNITS + 1):
+            slips[2 * units - 1, lane], slips[2 * units, lane] = gain * share, loss * share
+            share *= model.slip_extension * (units + 1 < copies)
 
 
 @helper
@@ -105,27 +88,21 @@ def set_read(
     for offset in range(first, last):
         base, error = base_at(data, read, offset), model.base_error[quality_at(data, read, offset)]
         mismatch = error / (3 - 3 * error) if is_acgt(base) else 1.0
-        at = 5 * (row + offset - first)
+        emissions = aligner.emissions[5 * (row + offset - first) :]
         for index in range(4):
-            aligner.emissions[at + index, lane] = mismatch
-        aligner.emissions[at + base_index(base), lane] = 1.0
+            emissions[index, lane] = mismatch
+        emissions[base_index(base), lane] = 1.0
 
 
 @helper
-def column_code(base: int) -> int:
-    return base_index(base) if is_acgt(base) else _ANY_BASE
-
-
-@helper
-def _advance(model: Row, columns: Array, row: int, width: int, aligner: Aligner) -> None:
+def _advance(columns: Array, row: int, width: int, aligner: Aligner) -> None:
     """Replace the row before with this one."""
-    open_insertion = spread(model.gap_error[INSERTION] / 4)
-    open_deletion = spread(model.gap_error[DELETION])
-    longer_insertion, longer_deletion = spread(model.gap_extension / 4), spread(model.gap_extension)
-    close, floor = spread(1 - model.gap_extension), spread(_FLOOR)
-    matched = deleted = floor
+    gaps, floor = aligner.gaps, spread(_FLOOR)
+    open_insertion, longer_insertion = load(gaps, _OPEN_INSERTION), load(gaps, _LONGER_INSERTION)
+    open_deletion, longer_deletion = load(gaps, _OPEN_DELETION), load(gaps, _LONGER_DELETION)
+    close, matched, deleted = load(gaps, _CLOSE), floor, floor
     for cell in range(width):
-        deleted = open_deletion * matched + longer_deletion * deleted
+        deleted = longer_deletion * deleted + open_deletion * matched
         gapped = load(aligner.inserted, cell) + load(aligner.deleted, cell)
         emission = load(aligner.emissions, 5 * row + load_u8(columns, row + cell))
         matched = emission * (load(aligner.matched, cell) + close * gapped) + floor
@@ -136,11 +113,28 @@ def _advance(model: Row, columns: Array, row: int, width: int, aligner: Aligner)
 
 
 @helper
+def _slip(repeats: Array, slips: Array, first_column: int, width: int, matched: Array) -> None:
+    """Let a row jump ahead by whole units, which loses them, or back, which reads them again."""
+    for index in range(len(repeats)):
+        before, period = repeats[index, 0] - 1 - first_column, repeats[index, 1]
+        if not 0 <= before < width:
+            continue
+        chances, arriving = slips[index], load(matched, before)
+        staying = arriving * load(chances, 0)
+        for units in range(1, _MOST_UNITS + 1):
+            cell = before + units * period
+            if cell < width:
+                ahead = load(matched, cell)
+                staying = staying + ahead * load(chances, 2 * units - 1)
+                store(matched, cell, ahead + arriving * load(chances, 2 * units))
+        store(matched, before, staying)
+
+
+@helper
 def align(
-    model: Row,
     columns: Array,
+    repeats: Array,
     band: tuple[int, int],
-    slips: Slips,
     haplotype: int,
     lanes: int,
     aligner: Aligner,
@@ -148,17 +142,17 @@ def align(
 ) -> None:
     """Write each lane's likelihood to ``out[lane, haplotype]``. Reads may start and end anywhere.
 
-    ``columns`` are the haplotype's column codes; ``band`` is its first diagonal and its width.
+    ``columns`` and ``repeats`` are the haplotype's; ``band`` is its first diagonal and its width.
     """
     diagonal, width = band
     for cell in range(width + 1):
         store(aligner.matched, cell, spread(_FLOOR))
         store(aligner.inserted, cell, spread(_FLOOR))
         store(aligner.deleted, cell, spread(_FLOOR))
-    row = last = 0
+    row, last = MOST_ROWS, 0
     for lane in range(lanes):
-        last = max(last, aligner.rows[lane, 1])
-    while row < last:
+        row, last = min(row, aligner.rows[lane, 0]), max(last, aligner.rows[lane, 1])
+    while row < last:  # on to the next row at which some read starts or ends
         until = last
         for lane in range(lanes):
             start, end = aligner.rows[lane, 0], aligner.rows[lane, 1]
@@ -166,8 +160,8 @@ def align(
             for cell in range(width * (start == row)):
                 aligner.matched[cell, lane] = _START
         for current in range(row, until):
-            _advance(model, columns[diagonal:], current, width, aligner)
-            _slip(slips, haplotype, diagonal + current, width, aligner.matched)
+            _advance(columns[diagonal:], current, width, aligner)
+            _slip(repeats, aligner.slips[haplotype], diagonal + current, width, aligner.matched)
         row = until
         for lane in range(lanes):
             if aligner.rows[lane, 1] == row:

@@ -8,14 +8,14 @@ from allelic.calling.discovery.alleles import LONGEST_INDEL
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, spell
 from allelic.calling.discovery.observations import FLANK
+from allelic.calling.evidence.lanes import LANES
 from allelic.calling.evidence.realign import (
     MOST_ROWS,
     Aligner,
-    Slips,
     align,
     column_code,
     new_aligner,
-    new_slips,
+    set_gaps,
     set_read,
     set_slips,
 )
@@ -25,82 +25,90 @@ from allelic.reads.batch import Batch
 from allelic.reads.records import DELETE, INSERT, N
 
 _SLACK = 4  # diagonals on each side of those that the haplotypes need
-_CLOSE = 6
+_CLOSE = 6  # a read of another haplotype needs its true likelihood only within this many bases
 _MOST_REPEATS = 48
 _MOST_REFERENCE = 400  # on each side of a locus, to stay within a batch's padding
+_NO_SAMPLE = -1
 
 _SHAPE = row_type(inserted="i8", deleted="i8", repeats="i8")
-_EXTENT = row_type(haplotypes="i8", inserted="i8", deleted="i8", margin="i8")
+_EXTENT = row_type(
+    haplotypes="i8",
+    inserted="i8",  # the most that any haplotype inserts, and deletes
+    deleted="i8",
+    margin="i8",  # columns before the locus
+)
 
 
 class Window(NamedTuple):
-    extent: (
-        Array  # one row: the most that a haplotype inserts and deletes; columns before the locus
-    )
+    extent: Array  # one row
     shapes: Array  # a row for each haplotype
     columns: Array  # (haplotypes, columns)
-    bases: Array
-    repeats: Array  # (haplotypes, repeats, 3)
+    repeats: Array  # (haplotypes, repeats, 3) first column, period and length
+    bases: Array  # scratch
+    samples: Array  # (lanes,) whose rates each lane has
     aligner: Aligner
-    slips: Slips
 
 
 def new_window() -> Window:
     return Window(
-        np.zeros(1, _EXTENT),
-        np.zeros(MOST_HAPLOTYPES, _SHAPE),
-        np.empty((MOST_HAPLOTYPES, 4 * MOST_ROWS), np.uint8),
-        np.empty(4 * MOST_ROWS, np.uint8),
-        np.empty((MOST_HAPLOTYPES, _MOST_REPEATS, 3), np.int64),
-        new_aligner(),
-        new_slips(MOST_HAPLOTYPES, _MOST_REPEATS),
+        extent=np.zeros(1, _EXTENT),
+        shapes=np.zeros(MOST_HAPLOTYPES, _SHAPE),
+        columns=np.empty((MOST_HAPLOTYPES, 4 * MOST_ROWS), np.uint8),
+        repeats=np.empty((MOST_HAPLOTYPES, _MOST_REPEATS, 3), np.int64),
+        bases=np.empty(4 * MOST_ROWS, np.uint8),
+        samples=np.empty(LANES, np.int64),
+        aligner=new_aligner(MOST_HAPLOTYPES, _MOST_REPEATS),
     )
 
 
 @helper
-def lay_out(
-    reference: Array, candidates: Candidates, locus: Row, masks: Array, window: Window
-) -> None:
+def _measure(alleles: Array, locus: Row, masks: Array, window: Window) -> None:
     extent = window.extent[0]
     extent.haplotypes, extent.inserted, extent.deleted = len(masks), 0, 0
     for haplotype in range(len(masks)):
         inserted = deleted = 0
         for bit in range(locus.alleles):
-            allele = candidates.alleles[locus.first_allele + bit]
+            allele = alleles[locus.first_allele + bit]
             inserted += (masks[haplotype] >> bit & 1) * allele.length * (allele.kind == INSERT)
             deleted += (masks[haplotype] >> bit & 1) * allele.length * (allele.kind == DELETE)
         shape = window.shapes[haplotype]
         shape.inserted, shape.deleted = min(inserted, LONGEST_INDEL), min(deleted, LONGEST_INDEL)
         extent.inserted = max(extent.inserted, shape.inserted)
         extent.deleted = max(extent.deleted, shape.deleted)
-
     extent.margin = FLANK + 2 * (extent.inserted + extent.deleted) + 3 * _SLACK
-    flank = min(extent.margin, _MOST_REFERENCE)
+
+
+@helper
+def lay_out(
+    reference: Array, candidates: Candidates, locus: Row, masks: Array, window: Window
+) -> None:
+    _measure(candidates.alleles, locus, masks, window)
+    margin, bases = window.extent[0].margin, window.bases
+    flank, needed = min(margin, _MOST_REFERENCE), locus.end - locus.start + 2 * margin
     for haplotype in range(len(masks)):
-        size = spell(reference, candidates, locus, masks[haplotype], flank, window.bases)
-        for column in range(
-            max(size, locus.end - locus.start + 2 * extent.margin + extent.inserted)
-        ):
-            at = column - (extent.margin - flank)
-            window.columns[haplotype, column] = column_code(
-                window.bases[at] if 0 <= at < size else N
-            )
-        inner = window.bases[flank - FLANK : size - flank + FLANK]
-        window.shapes[haplotype].repeats = find_repeats(inner, window.repeats[haplotype])
+        size = spell(reference, candidates, locus, masks[haplotype], flank, bases)
+        for column in range(needed + window.extent[0].inserted):
+            at = column - (margin - flank)
+            window.columns[haplotype, column] = column_code(bases[at] if 0 <= at < size else N)
+        repeats, shape = window.repeats[haplotype], window.shapes[haplotype]
+        shape.repeats = find_repeats(bases[flank - FLANK : size - flank + FLANK], repeats)
+        for index in range(shape.repeats):
+            repeats[index, 0] += margin - FLANK
+    for lane in range(LANES):
+        window.samples[lane] = _NO_SAMPLE
 
 
 @helper
-def use_model(model: Row, window: Window) -> None:
-    extent = window.extent[0]
-    for haplotype in range(extent.haplotypes):
-        repeats = window.repeats[haplotype, : window.shapes[haplotype].repeats]
-        set_slips(model, repeats, extent.margin - FLANK, window.slips, haplotype)
-
-
-@helper
-def load_read(batch: Batch, locus: Row, model: Row, row: Row, window: Window, lane: int) -> None:
+def load_read(batch: Batch, locus: Row, models: Array, row: Row, window: Window, lane: int) -> None:
     """Load a read's bases over the locus, with any clipped ones that could belong there."""
-    read, lead = batch.reads[row.read], window.extent[0].inserted
+    read, extent = batch.reads[row.read], window.extent[0]
+    model, lead = models[read.sample], extent.inserted
+    if window.samples[lane] != read.sample:
+        window.samples[lane] = read.sample
+        set_gaps(model, window.aligner, lane)
+        for haplotype in range(extent.haplotypes):
+            repeats = window.repeats[haplotype, : window.shapes[haplotype].repeats]
+            set_slips(model, repeats, window.aligner, haplotype, lane)
     low, high = locus.start - FLANK, locus.end + FLANK
     before = min(row.first, row.start - low + lead) if low < row.start == read.start else 0
     after = min(read.length - row.last, high - row.end + lead) if high > row.end == read.end else 0
@@ -110,15 +118,14 @@ def load_read(batch: Batch, locus: Row, model: Row, row: Row, window: Window, la
 
 
 @helper
-def align_reads(model: Row, window: Window, lanes: int, out: Array) -> None:
+def align_reads(window: Window, lanes: int, out: Array) -> None:
     """Write the likelihoods of the loaded reads to ``out[lane, haplotype]``."""
     extent = window.extent[0]
     straight = extent.margin - FLANK - extent.inserted
     for haplotype in range(extent.haplotypes):
         shape = window.shapes[haplotype]
-        # A read of another haplotype needs its true likelihood only if the two are close.
-        below = shape.deleted + min(extent.inserted, _CLOSE)
-        above = shape.inserted + min(extent.deleted, _CLOSE)
-        band = straight - below - _SLACK, below + above + 2 * _SLACK + 1
-        columns = window.columns[haplotype]
-        align(model, columns, band, window.slips, haplotype, lanes, window.aligner, out)
+        below = shape.deleted + min(extent.inserted, _CLOSE) + _SLACK
+        above = shape.inserted + min(extent.deleted, _CLOSE) + _SLACK
+        columns, repeats = window.columns[haplotype], window.repeats[haplotype, : shape.repeats]
+        band = straight - below, below + above + 1
+        align(columns, repeats, band, haplotype, lanes, window.aligner, out)

@@ -1,5 +1,6 @@
 """What makes an artefact plausible at a locus: which reads it could touch, and their traits."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,6 @@ _BURST, _BURST_IF_POOR, _OTHER_STRAND_IF_POOR = 0.2, 0.6, 0.2
 _READ_END = 8
 _NEAR_GRAINS, _FAR_GRAINS = 6, 16  # the stretch on each side of a locus that gives its usual depth
 _TRAITS, _EXPLANATIONS = len(TRAITS), len(EXPLANATIONS)
-_INDEPENDENCE = 0.8  # the traits go together, so their evidence counts for less than its product
 
 
 class Survey(NamedTuple):
@@ -114,15 +114,23 @@ def depth_ratio(coverage: Array, locus: Row) -> float:
 
 
 @helper
+def _discounted(ratio: float) -> float:
+    """The traits go together, so their evidence counts only to the power of three quarters."""
+    return math.sqrt(ratio * math.sqrt(ratio))
+
+
+@helper
 def judge_traits(true_traits: Array, depth: float, haplotypes: int, survey: Survey) -> None:
     """Bin each haplotype's traits, and weigh them as a foreign allele's against a true one's."""
     for haplotype in range(haplotypes):
         own, ratio = survey.support[haplotype], 1.0
         others = survey.support[haplotypes] - own
+        if own == 0 and haplotype != 1:  # it is neither an intruder nor the main haplotype
+            continue
         for trait in range(_TRAITS):
             value = survey.sums[haplotype, trait] / max(own, 1)
             if trait == EXCESS_DEPTH:  # the last trait, and one that a few reads would not show
-                survey.foreignness[haplotype, FEW_FOREIGN], value = ratio**_INDEPENDENCE, depth
+                survey.foreignness[haplotype, FEW_FOREIGN], value = _discounted(ratio), depth
             elif trait != LOW_MAPQ:
                 rest = survey.sums[haplotypes, trait] - survey.sums[haplotype, trait]
                 value = value - rest / others if others else 0.0
@@ -131,4 +139,4 @@ def judge_traits(true_traits: Array, depth: float, haplotypes: int, survey: Surv
                 level += value >= TRAIT_EDGES[trait, edge]
             survey.bins[haplotype, trait] = level
             ratio *= FOREIGN_TRAITS[trait, level] / true_traits[trait, level]
-        survey.foreignness[haplotype, FOREIGN_COPY] = ratio**_INDEPENDENCE
+        survey.foreignness[haplotype, FOREIGN_COPY] = _discounted(ratio)

@@ -232,7 +232,7 @@ def _mix_in(
 
         for sample in range(samples):
             if ploidy[sample]:
-                # Frequencies from few genes are uncertain, which favours homozygotes as descent does.
+                # Frequencies from few genes are unsure, which favours homozygotes as F does.
                 alike = 1 - (1 - models[sample].inbreeding) * (1 - 1 / (scratch.genes[sample] + 1))
                 others, own = (
                     scratch.others[sample],

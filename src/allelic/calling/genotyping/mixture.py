@@ -21,7 +21,7 @@ from allelic.calling.genotyping.artefacts import (
     sum_traits,
 )
 from allelic.calling.genotyping.genotypes import Genotypes, cell_start, novelty, set_allele_priors
-from allelic.calling.model import CLEAN, EXPLANATIONS, INDEL, SNV, TRAITS, temper
+from allelic.calling.model import CLEAN, EXPLANATIONS, SNV, TRAITS, temper
 from allelic.compiled import Array, Row, helper, kernel
 from allelic.formats.ploidy import MOST_PLOIDY
 from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
@@ -35,7 +35,7 @@ _NOTHING_NEW = np.array([1, 0.02, 0.02, 0.005, 0.005, 0.3, 0.1, 0.1])
 _ARTEFACT_CLUSTERING = 100.0  # artefacts bring neighbouring alleles more readily than variants do
 _LIKELIEST_ARTEFACT = 0.3
 _SAFE_PRODUCT = 32  # fragments whose likelihoods can be multiplied without underflow
-_NEGLIGIBLE, _LEAST_LOG_LIKELIHOOD = 25.0, -600.0
+_LEAST_LOG_LIKELIHOOD = -600.0
 
 
 class Scratch(NamedTuple):
@@ -44,7 +44,7 @@ class Scratch(NamedTuple):
     allele_priors: Array
     genotype: Array
     products: Array  # (explanations,)
-    table: Array  # (genotypes, explanations) the last cell's log-likelihoods, priors included
+    table: Array  # (genotypes, explanations) each one's share, in the last cell
 
 
 def new_scratch(evidence: Evidence, genotypes: Genotypes) -> Scratch:
@@ -66,7 +66,7 @@ def _set_balance(model: Row, alleles: Array, locus: Row, masks: Array, balance: 
     for bit in range(locus.alleles):
         indels |= int(alleles[locus.first_allele + bit].kind != SUBSTITUTE) << bit
     for haplotype in range(len(masks)):
-        kind = INDEL if masks[haplotype] & indels else SNV
+        kind = locus.kind if masks[haplotype] & indels else SNV
         balance[haplotype] = model.allele_balance[kind] if masks[haplotype] else 1.0
 
 
@@ -84,39 +84,68 @@ def _intruder(ploidy: int, haplotypes: int, scratch: Scratch) -> int:
 
 
 @helper
-def _explain(
-    likelihoods: Array, haplotypes: int, ploidy: int, intruder: int, scratch: Scratch, out: Array
+def _multiply(
+    likelihoods: Array,
+    span: tuple[int, int],
+    haplotypes: int,
+    ploidy: int,
+    intruder: int,
+    scratch: Scratch,
 ) -> None:
-    """The log-likelihood of the fragments under each explanation of one genotype."""
-    genotype, products, shares, total = (
-        scratch.genotype,
-        scratch.products,
-        scratch.survey.shares,
-        0.0,
-    )
+    """The likelihood of a span of the fragments under each explanation of one genotype."""
+    genotype, products, survey, total = scratch.genotype, scratch.products, scratch.survey, 0.0
     for copy in range(ploidy):
         total += scratch.balance[genotype[copy]]
-    possible, count = _EXPLANATIONS if intruder >= 0 else 1, len(likelihoods) // haplotypes
     for explanation in range(_EXPLANATIONS):
-        out[explanation] = 0.0 if explanation < possible else -math.inf
-    for first in range(0, count, _SAFE_PRODUCT):
+        products[explanation] = 1.0
+    for index in range(*span):
+        row, own, scattered = likelihoods[index * haplotypes :], 0.0, 0.0
+        for copy in range(ploidy):
+            own += scratch.balance[genotype[copy]] * row[genotype[copy]]
+        own /= total
+        if intruder < 0:
+            products[CLEAN] *= own
+            continue
+        for haplotype in range(haplotypes * (haplotypes > 2 and survey.poor[index] > 0)):
+            lacking = (haplotype != genotype[0]) & (haplotype != genotype[ploidy - 1])
+            scattered = max(
+                scattered, (row[haplotype] * lacking - row[intruder]) * survey.poor[index]
+            )
+        shares, gain = survey.shares[index], row[intruder] - own
         for explanation in range(_EXPLANATIONS):
-            products[explanation] = 1.0
-        for index in range(first, min(first + _SAFE_PRODUCT, count)):
-            row, own, others = likelihoods[index * haplotypes :], 0.0, 0.0
-            for copy in range(ploidy):
-                own += scratch.balance[genotype[copy]] * row[genotype[copy]]
-            own /= total
-            one = row[max(intruder, 0)]
-            for haplotype in range(haplotypes * (haplotypes > 2)):
-                lacking = (haplotype != genotype[0]) & (haplotype != genotype[ploidy - 1])
-                others = max(others, row[haplotype] * lacking - one)
-            others *= scratch.survey.poor[index]
-            for explanation in range(_EXPLANATIONS):
-                artefact = one + _SCATTERS[explanation] * others
-                products[explanation] *= own + shares[index, explanation] * (artefact - own)
+            products[explanation] *= own + shares[explanation] * (
+                gain + _SCATTERS[explanation] * scattered
+            )
+
+
+@helper
+def _explain(
+    model: Row,
+    likelihoods: Array,
+    haplotypes: int,
+    ploidy: int,
+    intruder: int,
+    scratch: Scratch,
+    out: Array,
+) -> float:
+    """Write each explanation's tempered likelihood to ``out``, and return the log of their unit."""
+    count, possible = len(likelihoods) // haplotypes, _EXPLANATIONS if intruder >= 0 else 1
+    power, peak = temper(model, count), -math.inf
+    for explanation in range(_EXPLANATIONS):
+        out[explanation] = 0.0
+    for first in range(0, count, _SAFE_PRODUCT):
+        span = first, min(first + _SAFE_PRODUCT, count)
+        _multiply(likelihoods, span, haplotypes, ploidy, intruder, scratch)
         for explanation in range(possible):
-            out[explanation] += math.log(products[explanation])
+            product = scratch.products[explanation]
+            out[explanation] += product if power == 1 else power * math.log(product)
+    if power == 1:  # so few reads that no logarithm was needed
+        return 0.0
+    for explanation in range(possible):
+        peak = max(peak, out[explanation])
+    for explanation in range(possible):
+        out[explanation] = math.exp(max(out[explanation] - peak, _LEAST_LOG_LIKELIHOOD))
+    return peak
 
 
 @helper
@@ -129,33 +158,28 @@ def _mix(
     scratch: Scratch,
     out: Array,
 ) -> float:
-    """The log-likelihood of ``scratch.genotype``. ``out`` gets each explanation's part of it."""
-    intruder = _intruder(ploidy, len(masks), scratch)
-    _explain(likelihoods, len(masks), ploidy, intruder, scratch, out)
-    power, known = temper(model, len(likelihoods) // len(masks)), 0
-    peak = out[CLEAN] = out[CLEAN] * power
-    if intruder < 0:
-        return float(peak)
-    for copy in range(ploidy):
-        known |= masks[scratch.genotype[copy]]
-    prior = novelty(masks[intruder], known, scratch.allele_priors, _ARTEFACT_CLUSTERING)
-    for explanation in range(1, _EXPLANATIONS):
-        odds = (
-            model.artefact_odds[kind, explanation]
-            * scratch.survey.foreignness[intruder, explanation]
-        )
-        chance = odds * (prior if masks[intruder] & ~known else _NOTHING_NEW[explanation])
-        out[explanation] = out[explanation] * power + math.log(min(chance, _LIKELIEST_ARTEFACT))
-        peak = max(peak, out[explanation])
-    total = 0.0
+    """The log-likelihood of ``scratch.genotype``. ``out`` gets each explanation's share of it."""
+    intruder, known = _intruder(ploidy, len(masks), scratch), 0
+    log_unit, total = _explain(model, likelihoods, len(masks), ploidy, intruder, scratch, out), 0.0
+    if intruder >= 0:
+        for copy in range(ploidy):
+            known |= masks[scratch.genotype[copy]]
+        prior = novelty(masks[intruder], known, scratch.allele_priors, _ARTEFACT_CLUSTERING)
+        odds, foreignness = model.artefact_odds[kind], scratch.survey.foreignness[intruder]
+        for explanation in range(1, _EXPLANATIONS):
+            chance = prior if masks[intruder] & ~known else _NOTHING_NEW[explanation]
+            out[explanation] *= min(
+                chance * odds[explanation] * foreignness[explanation], _LIKELIEST_ARTEFACT
+            )
     for explanation in range(_EXPLANATIONS):
-        if out[explanation] > peak - _NEGLIGIBLE:
-            total += math.exp(out[explanation] - peak)
-    return float(peak + math.log(total))
+        total += out[explanation]
+    for explanation in range(_EXPLANATIONS):
+        out[explanation] /= total
+    return log_unit + math.log(total)
 
 
 @helper
-def _summarise(call: Row, haplotypes: int, reference_likelihood: float, scratch: Scratch) -> None:
+def _summarise(call: Row, haplotypes: int, scratch: Scratch) -> None:
     """Keep what the M-step needs."""
     survey, main = scratch.survey, min(1, haplotypes - 1)
     for haplotype in range(2, haplotypes):
@@ -165,9 +189,7 @@ def _summarise(call: Row, haplotypes: int, reference_likelihood: float, scratch:
         call.traits[trait] = survey.bins[main, trait]
     for explanation in range(_EXPLANATIONS):
         call.artefact_reads[explanation] = survey.reads[explanation]
-        call.explanations[explanation] = math.exp(
-            scratch.table[0, explanation] - reference_likelihood
-        )
+        call.explanations[explanation] = scratch.table[0, explanation]
 
 
 @kernel
@@ -189,10 +211,7 @@ def set_likelihoods(
             fragments_of(evidence, cell),
             likelihoods_of(evidence, cell, len(masks)),
         )
-        kind, depth = (
-            INDEL if locus.has_indel else SNV,
-            depth_ratio(candidates.coverage[sample], locus),
-        )
+        kind, depth = locus.kind, depth_ratio(candidates.coverage[sample], locus)
         set_allele_priors(model, candidates.alleles, locus, scratch.allele_priors)
         _set_balance(model, candidates.alleles, locus, masks, scratch.balance)
         set_shares(fragments, ploidy, scratch.survey)
@@ -209,7 +228,7 @@ def set_likelihoods(
             )
             best, worst = max(best, out[index]), min(worst, out[index])
             next_genotype(scratch.genotype, ploidy)
-        _summarise(genotypes.calls[cell], len(masks), out[0], scratch)
+        _summarise(genotypes.calls[cell], len(masks), scratch)
         genotypes.calls[cell].informative = best - worst > 0.1
         for index in range(len(out)):
             out[index] = max(out[index] - best, _LEAST_LOG_LIKELIHOOD)
