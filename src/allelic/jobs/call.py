@@ -23,45 +23,35 @@ from allelic.formats import vcf
 from allelic.formats.call_model import models_to_json, read_models
 from allelic.formats.output import StrPath, check_outputs, staged
 from allelic.formats.panel import Panel, read_panel
-from allelic.jobs.reading import Progress, check_filters, file_names, with_indexes
+from allelic.jobs.reading import ReadOptions, file_names, with_indexes
 from allelic.jobs.workers import Executor, Threads, map_on
-from allelic.reads.alignments import open_alignments
 from allelic.reads.fates import check_some_read_was_used
-from allelic.reads.regions import region_spans
 
 if TYPE_CHECKING:
     import polars as pl
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(ReadOptions):
     """The keyword arguments of ``call``. Each is the command's option of the same name."""
 
-    reference: StrPath
-    regions: str | Iterable[str] | None = None
-    regions_file: StrPath | None = None
-    min_mapq: int = 0
-    min_base_quality: int = 0
     ploidy: int | StrPath = 2
     sex: StrPath | None = None
     groups: StrPath | None = None
     population_prior: bool = True
-    sites: StrPath | None = None
     gvcf: bool = False
     snvs_only: bool = False
     model: StrPath | None = None
     save_model: StrPath | None = None
     report: StrPath | None = None
     plots: StrPath | None = None
-    threads: int | None = None
     executor: Executor | None = None
-    progress: Progress | None = None
     command_line: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         if self.sites is not None and (self.gvcf or self.snvs_only):
             raise UsageError("--sites decides the records, so it excludes --gvcf and --snvs-only")
-        check_filters(self.min_mapq, self.min_base_quality)
+        super().__post_init__()
 
     def inputs(self) -> list[StrPath]:
         named = self.regions_file, self.ploidy, self.sex, self.groups, self.sites, self.model
@@ -137,14 +127,10 @@ def start(names: Sequence[str], options: Options, output: StrPath | None = None)
 
 
 def _open(names: Sequence[str], options: Options, scratch: Path, threads: Threads) -> Run:
-    whole = options.regions is None and options.regions_file is None and options.sites is None
-    alignments = open_alignments(
-        names, os.fspath(options.reference), scratch, least_mapq=options.min_mapq, whole=whole
-    )
+    alignments, regions = options.open(names, scratch)
     reference, samples = alignments.reference, alignments.samples
     if options.gvcf and len(samples) > 1:
         raise UsageError(f"--gvcf takes one sample, and these reads have {len(samples):,}")
-    regions = region_spans(reference, options.regions, options.regions_file)
     panel = None if options.sites is None else read_panel(options.sites, reference, regions)
     settings = Settings(
         resolve_ploidy(options.ploidy, options.sex, reference, samples),
@@ -193,7 +179,7 @@ def _finish(run: Run, options: Options, write: Callable[[bytes], object]) -> Sum
         statistics = statistics.plus(output.statistics)
         if options.progress:
             options.progress(done, len(shards))
-    if run.regions is None and run.panel is None:
+    if options.is_whole:
         check_some_read_was_used(statistics.fates)
 
     summary = Summary(job.alignments.samples, job.models, run.rounds, statistics)

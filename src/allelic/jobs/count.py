@@ -1,6 +1,5 @@
 """``allelic.count``: aligned reads to a table of allele counts."""
 
-import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -17,13 +16,12 @@ from allelic.formats.panel import holds_variants, read_panel
 from allelic.formats.table_writer import dialect_of, open_output
 from allelic.formats.vcf import is_vcf
 from allelic.jobs.count_shard import Job, Shard, count_shard, make_shards
-from allelic.jobs.reading import Progress, check_filters, file_names, with_indexes
+from allelic.jobs.reading import ReadOptions, file_names, with_indexes
 from allelic.jobs.workers import Threads
-from allelic.reads.alignments import open_alignments
 from allelic.reads.fates import check_some_read_was_used
 from allelic.reads.pileup import COUNT
 from allelic.reads.records import Fate
-from allelic.reads.regions import file_spans, region_spans
+from allelic.reads.regions import file_spans
 from allelic.reads.spans import EVERYWHERE, intersection
 
 if TYPE_CHECKING:
@@ -31,23 +29,17 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(ReadOptions):
     """The keyword arguments of ``count``. Each is the command's option of the same name."""
 
-    reference: StrPath
-    regions: str | Iterable[str] | None = None
-    regions_file: StrPath | None = None
     min_mapq: int = 1
     min_base_quality: int = 13
-    sites: StrPath | None = None
     all_sites: bool = False
-    threads: int | None = None
-    progress: Progress | None = None
 
     def __post_init__(self) -> None:
         if self.sites is not None and self.all_sites:
             raise UsageError("--sites decides the rows, so it excludes --all")
-        check_filters(self.min_mapq, self.min_base_quality)
+        super().__post_init__()
 
 
 @dataclass(frozen=True)
@@ -107,20 +99,9 @@ def count(
         return Summary(samples, written, fates)
 
 
-def _is_whole(options: Options) -> bool:
-    return options.regions is None and options.regions_file is None and options.sites is None
-
-
 def _open(names: Sequence[str], options: Options, scratch: Path) -> tuple[Job, list[Shard]]:
-    alignments = open_alignments(
-        names,
-        os.fspath(options.reference),
-        scratch,
-        least_mapq=options.min_mapq,
-        whole=_is_whole(options),
-    )
+    alignments, regions = options.open(names, scratch)
     reference, panel = alignments.reference, None
-    regions = region_spans(reference, options.regions, options.regions_file)
     wanted = EVERYWHERE if regions is None else regions
     if options.sites is not None:
         if holds_variants(options.sites):
@@ -140,5 +121,5 @@ def _accounted(
         fates += shard_fates
         if options.progress:
             options.progress(done, total)
-    if _is_whole(options):
+    if options.is_whole:
         check_some_read_was_used(fates)

@@ -63,8 +63,8 @@ def find_candidates(
     if all_at is not None:
         alleles["score"][alleles["position"] == all_at] = 0
     chosen = alleles["score"] > _LEAST_LOG_ODDS
-    chosen = np.flatnonzero(chosen | _rival_lengths(alleles, chosen))
-    return seen._replace(alleles=alleles.take(chosen[alleles["key"][chosen].argsort()]))
+    kept = np.flatnonzero(chosen | _rival_lengths(alleles, chosen))
+    return seen._replace(alleles=alleles.take(kept[alleles["key"][kept].argsort()]))
 
 
 def _rival_lengths(alleles: Array, chosen: Array) -> Array:
