@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes, masks_of
+from allelic.calling.genotyping.genes import Genes, expect_genes, new_genes
 from allelic.calling.genotyping.genotypes import (
     CLUSTERING,
     Genotypes,
@@ -15,41 +16,29 @@ from allelic.calling.genotyping.genotypes import (
     set_allele_priors,
 )
 from allelic.compiled import Array, Row, helper, kernel
-from allelic.formats.ploidy import MOST_PLOIDY
 from allelic.population.gene_counting import count_genes
 from allelic.population.site_workspace import Workspace, new_workspace
-from allelic.population.variant_genotypes import (
-    first_genotype,
-    genotype_count,
-    genotype_priors,
-    next_genotype,
-)
+from allelic.population.variant_genotypes import genotype_count, genotype_priors
 
 _GENES_FROM_COHORT = 2.0  # how far a group's frequencies lean on the whole cohort's
-_TINY, _CERTAIN = 1e-300, 200.0
+_BEYOND_DOUBT = 60.0
 
 
 class _Cohort(NamedTuple):
     groups: Array  # by sample
     group_count: int  # 0 if there is only one
     inbreeding: float  # the samples' mean
+    frequencies: Array  # of every locus's haplotypes
 
 
-class _Scratch(NamedTuple):
-    likelihoods: Array  # (samples, genotypes)
-    ploidy: Array  # (samples,) 0 for a sample outside the group, or without evidence
-    copies: Array  # (samples, haplotypes) expected
-    others: Array  # (samples, haplotypes) frequencies among the other samples
+class _Others(NamedTuple):
+    """What is known of a locus without each sample's own reads."""
+
+    presence: Array  # (samples, haplotypes) the chance that each exists at all
+    frequencies: Array  # (samples, haplotypes)
     genes: Array  # (samples,) how many genes those rest on
-    totals: Array  # (haplotypes,) expected copies. The next five are by haplotype too
-    log_ratios: Array  # of the likelihood with a haplotype to that without it
-    without: Array
-    frequencies: Array
-    presence: Array
-    unseen: Array  # the copies that stand for those not seen: one of the reference
-    priors: Array  # (genotypes,)
+    unseen: Array  # (haplotypes,) the copies that stand for those not seen: one of the reference
     allele_priors: Array
-    genotype: Array
 
 
 def population_priors(
@@ -64,118 +53,57 @@ def population_priors(
     """Replace each sample's own ``priors`` by the population's. Returns haplotype frequencies."""
     samples, most = len(models), MOST_HAPLOTYPES + 1
     width = int(np.diff(genotypes.first).max(initial=0)) // samples
-    scratch = _Scratch(
-        likelihoods=np.empty((samples, width)),
-        ploidy=np.empty(samples, np.int64),
-        copies=np.zeros((samples, most)),
-        others=np.zeros((samples, most)),
+    cohort = _Cohort(
+        groups=groups,
+        group_count=int(groups.max() + groups.any()),
+        inbreeding=float(models["inbreeding"].mean()),
+        frequencies=np.empty(len(haplotypes.masks)),
+    )
+    others = _Others(
+        presence=np.ones((samples, most)),
+        frequencies=np.zeros((samples, most)),
         genes=np.empty(samples),
-        totals=np.empty(most),
-        log_ratios=np.empty(most),
-        without=np.empty(most),
-        frequencies=np.empty(most),
-        presence=np.ones(most),
         unseen=np.ones(most),
-        priors=np.empty(width),
         allele_priors=np.empty(64),
-        genotype=np.empty(MOST_PLOIDY, np.int64),
     )
-    frequencies, work = np.empty(len(haplotypes.masks)), new_workspace(samples, width, most)
-    cohort = _Cohort(groups, int(groups.max() + groups.any()), float(models["inbreeding"].mean()))
-    _mix_in(
-        alleles, loci, haplotypes, models, cohort, genotypes, scratch, work, frequencies, priors
-    )
-    return frequencies
+    genes, work = new_genes(samples, width, most), new_workspace(samples, width, most)
+    _set_priors(alleles, loci, haplotypes, models, cohort, genotypes, genes, others, work, priors)
+    return cohort.frequencies
 
 
 @helper
-def _expect_sample(sample: int, haplotypes: int, inbreeding: float, scratch: _Scratch) -> float:
-    """Add a sample's expected copies and log ratios.
-
-    Returns how much likelier its reads are if its copies are identical by descent than if not.
-    """
-    ploidy, copies, genotype = scratch.ploidy[sample], scratch.copies[sample], scratch.genotype
-    total, by_descent = _TINY, 0.0
-    first_genotype(genotype, ploidy)
-    for index in range(genotype_count(haplotypes, ploidy)):
-        likelihood, held = scratch.likelihoods[sample, index], 0
-        joint = scratch.priors[index] * likelihood
-        total += joint
-        if genotype[0] == genotype[ploidy - 1]:
-            by_descent += scratch.frequencies[genotype[0]] * likelihood
-        for copy in range(ploidy):
-            copies[genotype[copy]] += joint
-            held |= 1 << genotype[copy]
-        for haplotype in range(1, haplotypes):
-            scratch.without[haplotype] += joint * (1 - (held >> haplotype & 1))
-        next_genotype(genotype, ploidy)
-
-    for haplotype in range(haplotypes):
-        copies[haplotype] /= total
-        scratch.totals[haplotype] += copies[haplotype]
-        if haplotype and scratch.frequencies[haplotype]:
-            absent = none = 1 - scratch.frequencies[haplotype]
-            for _ in range(1, ploidy):
-                none *= absent
-            prior, posterior = (
-                none + inbreeding * (absent - none),
-                scratch.without[haplotype] / total,
-            )
-            scratch.log_ratios[haplotype] += (
-                math.log(prior / posterior) if posterior > _TINY else _CERTAIN
-            )
-    return float(by_descent * (1 - inbreeding) / max(total - inbreeding * by_descent, 1e-9 * total))
-
-
-@helper
-def _expect(calls: Array, haplotypes: int, inbreeding: float, scratch: _Scratch) -> None:
-    """The E-step at the estimated frequencies."""
-    priors_for = 0
-    for haplotype in range(haplotypes):
-        scratch.totals[haplotype] = scratch.log_ratios[haplotype] = 0.0
-    for sample in range(len(calls)):
-        ploidy = scratch.ploidy[sample]
-        for haplotype in range(haplotypes):
-            scratch.copies[sample, haplotype] = scratch.without[haplotype] = 0.0
-        if ploidy:
-            if ploidy != priors_for:
-                frequencies, priors_for = scratch.frequencies, ploidy
-                genotype_priors(
-                    frequencies, haplotypes, ploidy, inbreeding, scratch.genotype, scratch.priors
-                )
-            calls[sample].for_descent = _expect_sample(sample, haplotypes, inbreeding, scratch) - 1
-
-
-@helper
-def _set_presence(masks: Array, scratch: _Scratch) -> None:
-    """The chance that each haplotype exists at all, where k copies are k times rarer than one."""
+def _set_presence(masks: Array, genes: Genes, others: _Others) -> None:
+    """Weigh the evidence for each haplotype against a prior in which k copies are k times rarer."""
     for haplotype in range(1, len(masks)):
-        prior = novelty(masks[haplotype], 0, scratch.allele_priors, CLUSTERING)
-        odds = 2 * prior / math.sqrt(max(scratch.totals[haplotype], 1.0))
-        odds *= math.exp(min(scratch.log_ratios[haplotype], _CERTAIN))
-        scratch.presence[haplotype], scratch.unseen[haplotype] = odds / (1 + odds), prior
+        prior = novelty(masks[haplotype], 0, others.allele_priors, CLUSTERING)
+        others.unseen[haplotype] = prior
+        prior *= 2 / math.sqrt(max(genes.copies[-1, haplotype], 1.0))
+        for sample in range(len(others.genes)):
+            log_ratio = genes.log_ratios[-1, haplotype] - genes.log_ratios[sample, haplotype]
+            odds = prior * math.exp(min(log_ratio, _BEYOND_DOUBT))
+            others.presence[sample, haplotype] = odds / (1 + odds)
 
 
 @helper
-def _leave_one_out(sample: int, haplotypes: int, in_group: bool, scratch: _Scratch) -> None:
+def _leave_out(sample: int, haplotypes: int, in_group: bool, genes: Genes, others: _Others) -> None:
     """The chance that a sample's gene is each haplotype, given the other samples' genes.
 
     A group's counts lean on the whole cohort's frequencies, which were found before them.
     """
-    others, total = scratch.others[sample], 0.0
+    shares, total = others.frequencies[sample], 0.0
     for haplotype in range(haplotypes):
-        copies = max(scratch.totals[haplotype] - scratch.copies[sample, haplotype], 0.0)
-        extra = _GENES_FROM_COHORT * others[haplotype] if in_group else scratch.unseen[haplotype]
-        others[haplotype] = copies * scratch.presence[haplotype] + extra
-        total += others[haplotype]
+        copies = max(genes.copies[-1, haplotype] - genes.copies[sample, haplotype], 0.0)
+        extra = _GENES_FROM_COHORT * shares[haplotype] if in_group else others.unseen[haplotype]
+        shares[haplotype] = copies * others.presence[sample, haplotype] + extra
+        total += shares[haplotype]
     for haplotype in range(haplotypes):
-        others[haplotype] /= total
-    scratch.genes[sample] = total
+        shares[haplotype] /= total
+    others.genes[sample] = total
 
 
 @helper
 def _replace(call: Row, population: Array, priors: Array) -> None:
-    before = after = _TINY
+    before = after = 1e-300
     for index in range(len(priors)):
         before += priors[index] * (index > 0)
         after += population[index] * (index > 0)
@@ -185,62 +113,50 @@ def _replace(call: Row, population: Array, priors: Array) -> None:
 
 
 @kernel
-def _mix_in(
+def _set_priors(
     alleles: Array,
     loci: Array,
     haplotypes: Haplotypes,
     models: Array,
     cohort: _Cohort,
     genotypes: Genotypes,
-    scratch: _Scratch,
+    genes: Genes,
+    others: _Others,
     work: Workspace,
-    frequencies: Array,
     priors: Array,
 ) -> None:
-    samples, inbreeding = len(models), cohort.inbreeding
+    samples, f = len(models), cohort.inbreeding
     for number in range(len(loci)):
         masks, cells = masks_of(haplotypes, number), slice(number * samples, (number + 1) * samples)
-        calls, ploidy = genotypes.calls[cells], genotypes.ploidy[cells]
+        calls, ploidy, count = genotypes.calls[cells], genotypes.ploidy[cells], len(masks)
         for sample in range(samples):
             logs = genotypes.log_likelihoods[cell_start(genotypes, number, sample, samples) :]
-            for index in range(genotype_count(len(masks), ploidy[sample])):
-                scratch.likelihoods[sample, index] = math.exp(logs[index])
+            for index in range(genotype_count(count, ploidy[sample])):
+                genes.likelihoods[sample, index] = math.exp(logs[index])
 
         for group in range(-1, cohort.group_count):  # first the whole cohort
             for sample in range(samples):
                 member = calls[sample].informative and (group < 0 or cohort.groups[sample] == group)
-                scratch.ploidy[sample] = ploidy[sample] * member
-            estimates = scratch.frequencies
-            count_genes(
-                scratch.likelihoods,
-                scratch.ploidy,
-                len(masks),
-                inbreeding,
-                inbreeding,
-                estimates,
-                work,
-            )
-            _expect(calls, len(masks), inbreeding, scratch)
+                genes.ploidy[sample] = ploidy[sample] * member
+            count_genes(genes.likelihoods, genes.ploidy, count, f, f, genes.frequencies, work)
+            expect_genes(calls, count, f, genes)
             if group < 0:
-                set_allele_priors(models[0], alleles, loci[number], scratch.allele_priors)
-                _set_presence(masks, scratch)
-                for haplotype in range(len(masks)):
-                    frequencies[haplotypes.first[number] + haplotype] = estimates[haplotype]
+                set_allele_priors(models[0], alleles, loci[number], others.allele_priors)
+                _set_presence(masks, genes, others)
+                for index in range(count):
+                    cohort.frequencies[haplotypes.first[number] + index] = genes.frequencies[index]
             for sample in range(samples):
                 if group < 0 or cohort.groups[sample] == group:
-                    _leave_one_out(sample, len(masks), group >= 0, scratch)
+                    _leave_out(sample, count, group >= 0, genes, others)
 
         for sample in range(samples):
-            if ploidy[sample]:
-                # Frequencies from few genes are unsure, which favours homozygotes as F does.
-                alike = 1 - (1 - models[sample].inbreeding) * (1 - 1 / (scratch.genes[sample] + 1))
-                others, own = (
-                    scratch.others[sample],
-                    priors[cell_start(genotypes, number, sample, samples) :],
-                )
-                genotype_priors(
-                    others, len(masks), ploidy[sample], alike, scratch.genotype, scratch.priors
-                )
-                _replace(
-                    calls[sample], scratch.priors, own[: genotype_count(len(masks), ploidy[sample])]
-                )
+            if ploidy[sample] == 0:
+                continue
+            # Frequencies from few genes are unsure, which favours homozygotes as inbreeding does.
+            alike = 1 - (1 - models[sample].inbreeding) * (1 - 1 / (others.genes[sample] + 1))
+            shares, own = (
+                others.frequencies[sample],
+                priors[cell_start(genotypes, number, sample, samples) :],
+            )
+            genotype_priors(shares, count, ploidy[sample], alike, genes.genotype, genes.priors)
+            _replace(calls[sample], genes.priors, own[: genotype_count(count, ploidy[sample])])
