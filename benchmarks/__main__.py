@@ -32,7 +32,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", action="extend", choices=MODULES, metavar="NAME",
                         help=f"run some of: {', '.join(MODULES)}")  # fmt: skip
     parser.add_argument("--cases", nargs="+", action="extend", type=Path, default=[], metavar="DIR",
-                        help="case folders of reads, in place of simulated ones")  # fmt: skip
+                        help="case folders of reads; the first gets every feature")  # fmt: skip
     parser.add_argument("--work", type=Path, metavar="DIR", help="keep generated inputs here")
     parser.add_argument("--quick", action="store_true", help="tiny inputs, to check that it runs")
     parser.add_argument("--reuse-peers", action="store_true",

@@ -16,7 +16,7 @@ INTERVALS = 200_000
 
 
 def rows(bench: Bench) -> Iterator[Row | Figure]:
-    out, large = bench.scratch / "calls.vcf.gz", cases.largest(bench)
+    out, large = bench.scratch / "calls.vcf.gz", cases.main_case(bench)
     yield from _start_up(bench, out)
     for case in dict.fromkeys([large, *cases.given(bench), *cases.long_reads(bench)]):
         peer, _ = peer_call(bench, case)
@@ -32,6 +32,13 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
     contigs = cases.simulated(bench, "contigs", length=30_000_000, contigs=100_000, depth=5)
     peer, _ = peer_call(bench, contigs)
     yield bench.warm_row("call, 100,000 contigs", label(contigs), our_call(contigs, out), peer)
+    for name, options in (
+        ("300x", {"length": 1_000_000, "depth": 300}),
+        ("50,000x amplicons", {"length": 100_000, "amplicons": 20, "depth": 50_000}),
+    ):
+        deep = cases.simulated(bench, name.replace(",", "").replace(" ", "-"), **options)
+        floor = bench.peer("samtools view -c", shell("samtools", "view", "-c", deep.reads))
+        yield bench.warm_row(f"call, {name}", label(deep), our_call(deep, out), floor)
 
 
 def _start_up(bench: Bench, out: Path) -> Iterator[Row]:

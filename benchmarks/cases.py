@@ -38,12 +38,10 @@ def given(bench: Bench) -> list[Case]:
     return [case for case in map(Case, bench.cases) if case.reads.exists()]
 
 
-def largest(bench: Bench) -> Case:
-    """The largest short-read case on the command line, or else a simulated one."""
+def main_case(bench: Bench) -> Case:
+    """The first short-read case on the command line, or else a simulated one."""
     short = [case for case in given(bench) if instrument(case) == "short"]
-    if not short:
-        return simulated(bench, "10Mb", length=10_000_000, seed=2)
-    return max(short, key=lambda case: case.reads.stat().st_size)
+    return short[0] if short else simulated(bench, "10Mb", length=10_000_000, seed=2)
 
 
 def long_reads(bench: Bench) -> list[Case]:

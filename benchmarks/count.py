@@ -11,7 +11,7 @@ from benchmarks.score import confident_truth
 
 
 def rows(bench: Bench) -> Iterator[Row | Figure]:
-    out, small, large = bench.scratch / "counts.tsv", cases.small(bench), cases.largest(bench)
+    out, small, large = bench.scratch / "counts.tsv", cases.small(bench), cases.main_case(bench)
     for case in (small, large):
         peer = _mpileup(bench, case)
         yield bench.warm_row("count", label(case), _count(case, "-o", out), peer)
