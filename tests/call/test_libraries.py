@@ -1,7 +1,9 @@
 """Libraries and genomes that are unlike a human genome at 30x."""
 
 import json
+from collections import defaultdict
 
+import pysam
 import pytest
 
 from allelic.calling.model import TRANSVERSION
@@ -137,3 +139,19 @@ def test_a_poly_g_pile_is_flagged(tmp_path):
     records = bench.call()
     assert records
     assert {record.filter for record in records} == {"LowComplexity"}
+
+
+@pytest.mark.parametrize(("instrument", "least_phased"), [("short", 0.4), ("hifi", 0.95)])
+def test_phase_agrees_with_the_true_chromosomes(tmp_path, instrument, least_phased):
+    case = simulate(tmp_path, length=200_000, instrument=instrument, heterozygosity=0.002)
+    _, records = call_case(case, tmp_path / "calls.vcf")
+    with pysam.VariantFile(case.truth) as truth:
+        true = {(r.pos, *r.alleles): r.samples[0]["GT"] for r in truth}
+    flips, heterozygotes = defaultdict(list), 0
+    for record in records:
+        genotype = true.get((record.position, record.ref, *record.alts))
+        heterozygotes += genotype in ((0, 1), (1, 0))
+        if genotype in ((0, 1), (1, 0)) and record["PS"] != ".":
+            flips[record["PS"]].append(int(record["GT"][0]) != genotype[0])
+    assert sum(map(len, flips.values())) > least_phased * heterozygotes > 100
+    assert all(len(set(phase_set)) == 1 for phase_set in flips.values())

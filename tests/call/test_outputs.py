@@ -139,11 +139,9 @@ def test_compressed_outputs_are_indexed(genome, genome_calls, tmp_path, name):
 
 @pytest.mark.parametrize("which", ["genome", "cohort"])
 def test_other_programs_take_the_output(which, request, tmp_path, program):
-    case, vcf, bcftools = (
-        request.getfixturevalue(which),
-        tmp_path / "out.vcf.gz",
-        program("bcftools"),
-    )
+    case = request.getfixturevalue(which)
+    vcf = tmp_path / "out.vcf.gz"
+    bcftools = program("bcftools")
     records = allelic.call(case.bams, reference=case.reference, output=vcf).statistics.records
 
     def run(*words):
@@ -254,3 +252,18 @@ def test_a_panel_with_a_site_at_every_base(bench, tmp_path):
         at in true for at in range(AT, AT + 300)
     ]
     assert max(int(record["PL"].split(",")[1]) for record in records) < 200
+
+
+def test_a_site_that_a_panel_repeats(bench, tmp_path):
+    bench.cover(step=5)
+    site = "c", AT + 1, ".", bench.reference[AT], other_base(bench.reference[AT])
+    records = bench.call(sites=write_panel(tmp_path / "panel.vcf", [site] * 4))
+    assert [record["GT"] for record in records] == ["0/0"] * 4
+
+
+def test_a_site_with_too_many_genotypes_is_refused(bench, tmp_path):
+    bench.cover()
+    base = bench.reference[AT]
+    site = "c", AT + 1, ".", base, ",".join(base + "T" * size for size in range(1, 30))
+    with pytest.raises(allelic.AllelicError, match="30 alleles, which at ploidy 8"):
+        bench.call(sites=write_panel(tmp_path / "panel.vcf", [site]), ploidy=8)

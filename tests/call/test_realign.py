@@ -56,11 +56,9 @@ def plain(model, haplotype, read, first_row, width):
     """The forward algorithm without slips, over the same band."""
     error, extend = model["base_error"][QUALITY], model["gap_extension"]
     haplotype += "N" * 100
-    matched, inserted, deleted = (
-        dict.fromkeys(range(first_row - 1, first_row - 1 + width), 1.0),
-        {},
-        {},
-    )
+    matched = dict.fromkeys(range(first_row - 1, first_row - 1 + width), 1.0)
+    inserted = {}
+    deleted = {}
     for row, base in enumerate(read, first_row):
         before, matched, above, inserted, gaps, deleted = matched, {}, inserted, {}, deleted, {}
         for j in range(row, row + width):

@@ -6,7 +6,7 @@ import numpy as np
 
 from allelic.calling.discovery.candidates import Candidates, find_candidates
 from allelic.calling.discovery.haplotypes import UNSEEN, Haplotypes
-from allelic.calling.discovery.loci import MARGIN
+from allelic.calling.discovery.loci import MARGIN, REACH
 from allelic.calling.evidence.fragments import TELLING, Evidence
 from allelic.calling.genotyping.genotypes import new_genotypes
 from allelic.calling.genotyping.mixture import new_scratch, set_likelihoods
@@ -17,8 +17,6 @@ from allelic.reads.batch import Batch, load_batch, read_span
 from allelic.reads.pile import Pile, Query
 from allelic.reads.records import BASES, DELETE, INSERT
 from allelic.reads.spans import POSITION_MASK, rounded_out
-
-_REACH = 512
 
 
 class SampleView(NamedTuple):
@@ -44,7 +42,7 @@ def explain_position(job: Job, key: int) -> Explanation:
         read_span(source, pile, Query(key, key + 1, 0, 0, key + 1, alignments.least_mapq))
     fates = pile.store.fates.copy()
 
-    spans = rounded_out(np.array([[max(key - _REACH, 0), key + _REACH]]), block_size(models))
+    spans = rounded_out(np.array([[max(key - REACH, 0), key + REACH]]), block_size(models))
     batch = load_batch(alignments, spans, margin=MARGIN)
     found, position = prepare(batch, settings), int(batch.positions_of(np.array([key]))[0])
     for all_at in (None, position) if fates[0] else ():

@@ -92,11 +92,9 @@ def prior_models(samples: int) -> Array:
     model["snv_rate"] = 2.2e-4, 6e-4, 8e-3, 1.6e-3
     model["indel_rate"] = 6e-5
     model["repeat_rate"] = 1 / (1 / 0.6 + (20 / size) ** 4.5 / 0.6) + 2e-4
-    model["homozygous"], model["allele_balance"], model["overdispersion"] = (
-        0.38,
-        (0.97, 0.9, 0.9),
-        0.002,
-    )
+    model["homozygous"] = 0.38
+    model["allele_balance"] = (0.97, 0.9, 0.9)
+    model["overdispersion"] = 0.002
     model["artefact_odds"] = (
         (1, 0.1, 0.02, 0.02, 0.02, 0.01, 0.02, 0.01),
         (1, 0.1, 0.02, 0.005, 0.005, 0.01, 0.02, 0.005),

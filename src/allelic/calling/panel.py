@@ -1,5 +1,6 @@
 """Genotyping a panel's sites: its alleles join the candidates, whatever the reads say."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -13,14 +14,17 @@ from allelic.calling.output.fields import without_reads
 from allelic.calling.output.sites import SITE, Sites
 from allelic.calling.ploidy import Ploidy
 from allelic.compiled import Array, kernel, row_type
+from allelic.errors import AllelicError
 from allelic.formats.lines import Lines
 from allelic.formats.panel import Panel
+from allelic.formats.text import COMMA
 from allelic.reads.batch import GRAIN, PADDING, Batch
 from allelic.reads.records import DELETE, INSERT, N
 from allelic.reads.reference import CODES, Reference
 from allelic.reads.scan import SUBSTITUTE
 from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK, contains
 
+_MOST_GENOTYPES = 25_000
 _NEVER = -1  # the mask of an allele that cannot be genotyped, such as <DEL>
 
 # A panel's allele is one or more simple ones: an MNP is several substitutions.
@@ -94,6 +98,17 @@ class PlacedPanel:
             rest = without_reads(int(self.counts[site]), tuple(row))
             lines.append(place.encode() + self.panel.columns(site) + rest)
         return Lines.of(keys[missing], lines)
+
+
+def check_size(panel: Panel, ploidy: int) -> None:
+    """Refuse a site whose genotypes are too many to list."""
+    _, ends, text = panel.sites
+    commas = np.bincount(ends.searchsorted(np.flatnonzero(text == COMMA), "right"), minlength=1)
+    if math.comb(commas.max() + 1 + ploidy, ploidy) > _MOST_GENOTYPES:
+        raise AllelicError(
+            f"a site of {panel.name} has {commas.max() + 2} alleles, which at ploidy {ploidy} is "
+            f"past the limit of {_MOST_GENOTYPES:,} genotypes; split it with: bcftools norm -m-"
+        )
 
 
 def place_panel(panel: Panel, batch: Batch, reference: Reference) -> PlacedPanel:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.candidates import find_candidates
-from allelic.calling.discovery.loci import MARGIN, WIDEST_LOCUS
+from allelic.calling.discovery.loci import MARGIN, REACH, WIDEST_LOCUS
 from allelic.calling.inference import Settings, block_size, infer, prepare
 from allelic.calling.output.gvcf import reference_blocks
 from allelic.calling.output.marginals import marginalise
@@ -14,7 +14,7 @@ from allelic.calling.output.piles import low_complexity_loci
 from allelic.calling.output.records import write_records
 from allelic.calling.output.sites import find_sites
 from allelic.calling.output.statistics import Statistics, summarise
-from allelic.calling.panel import place_panel
+from allelic.calling.panel import check_size, place_panel
 from allelic.compiled import Array
 from allelic.formats.panel import Panel
 from allelic.formats.vcf import bgzip
@@ -22,8 +22,6 @@ from allelic.reads.alignments import Alignments
 from allelic.reads.batch import load_batch
 from allelic.reads.plan import plan_shards
 from allelic.reads.spans import EVERYWHERE, clipped, contains, intersection, rounded_out
-
-_LOCUS_REACH = 512  # no locus bears on a position farther than this from its start
 
 
 @dataclass(frozen=True)
@@ -50,6 +48,7 @@ class Output(NamedTuple):
 def make_shards(job: Job, regions: Array | None, panel: Panel | None) -> list[Shard]:
     block, wanted = block_size(job.models), EVERYWHERE if regions is None else regions
     if panel is not None:
+        check_size(panel, job.settings.ploidy.highest)
         wanted = intersection(wanted, rounded_out(panel.spans(), block))
     by_position = panel is not None or job.settings.gvcf
     # A locus belongs to the block in which it starts, which may be the one before a region's.
@@ -60,7 +59,7 @@ def make_shards(job: Job, regions: Array | None, panel: Panel | None) -> list[Sh
     for part in plan_shards(job.alignments, covered, block):
         start, end = int(part[0, 0]), int(part[-1, 1])
         if by_position:  # these records belong to positions, so they need the loci next door too
-            blocks = rounded_out((part + np.array([-_LOCUS_REACH, _LOCUS_REACH])).clip(0), block)
+            blocks = rounded_out((part + np.array([-REACH, REACH])).clip(0), block)
             shown = clipped(wanted, start, end)
         else:
             blocks, shown = part, clipped(wanted, start, end + WIDEST_LOCUS)

@@ -19,7 +19,7 @@ from allelic.reads.batch import GRAIN, Batch
 from allelic.reads.plan import sample_batch
 from allelic.reads.spans import EVERYWHERE
 
-_SAMPLED_BASES, _LEAST_BASES_PER_SAMPLE = 24_000_000, 150_000
+_BASES_PER_SAMPLE, _LEAST_BASES, _MOST_BASES = 150_000, 24_000_000, 300_000_000
 _MOST_ROUNDS, _SETTLED = 8, 0.1
 _DIGITS = 4
 
@@ -32,13 +32,11 @@ class Round(NamedTuple):
 
 def fit_models(alignments: Alignments, settings: Settings) -> Trace[Round]:
     samples = len(alignments.samples)
-    bases = max(_SAMPLED_BASES, _LEAST_BASES_PER_SAMPLE * samples)
+    bases = min(max(_BASES_PER_SAMPLE * samples, _LEAST_BASES), _MOST_BASES)
     batch = sample_batch(alignments, bases // len(alignments.sources))
     found, exposure = prepare(batch, settings), measure_exposure(batch)
-    places, settings = (
-        survey_places(batch.reference, exposure.repeats),
-        replace(settings, gvcf=False),
-    )
+    places = survey_places(batch.reference, exposure.repeats)
+    settings = replace(settings, gvcf=False)
 
     def step(last: Round) -> Round:
         candidates = find_candidates(batch, found, last.models, settings.ploidy.highest)

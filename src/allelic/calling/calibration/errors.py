@@ -27,10 +27,8 @@ def fit_errors_roughly(models: Array, batch: Batch, found: Differences, exposure
     That is near the truth except in repeats, which vary so often that slips follow other gaps.
     """
     everywhere = Trust(np.zeros(len(batch.reference), np.int32), np.ones((1, len(models))))
-    errors, usual = (
-        count_errors(batch, found, exposure, everywhere),
-        models["gap_error"].sum(axis=1),
-    )
+    errors = count_errors(batch, found, exposure, everywhere)
+    usual = models["gap_error"].sum(axis=1)
     _fit_bases(models, errors, exposure.bases)
     _fit_gaps(models, errors, exposure.bases)
     factor = np.maximum(models["gap_error"].sum(axis=1) / usual / _VARIANT_GAPS, 1)

@@ -29,15 +29,7 @@ def fit_artefacts(models: Array, last: Array, inference: Inference) -> Array:
         of_kind = calls.take(chosen, axis=0)
         variant = of_kind["variant"] * of_kind["informative"]
         artefacts = (1 - of_kind["variant"])[..., None] * of_kind["explanations"]
-        # An artefact is seldom a candidate until it has two reads; each one seen stands for more.
-        reads = of_kind["artefact_reads"]
-        seen = np.maximum(1 - np.exp(-reads) * (1 + reads), _LEAST_SEEN)
-        stands_for = (of_kind["main_reads"] > 1)[..., None] / seen
-        # One bad stretch of the genome brings many artefacts, but says little about the rest.
-        stretch = np.unique(inference.loci["key"][chosen] // _STRETCH, return_inverse=True)[1]
-        together = np.zeros((len(chosen), len(models)), np.float32)
-        np.add.at(together, stretch, artefacts[..., CLEAN + 1 :].sum(axis=2))
-        stands_for /= np.maximum(together[stretch] / _ARTEFACTS_PER_STRETCH, 1)[..., None]
+        stands_for = _representation(of_kind, artefacts, inference.loci["key"][chosen])
         odds = before = last["artefact_odds"][:, kind]
         for _ in range(_INNER_STEPS):
             factor = (odds / before).astype(np.float32)
@@ -54,6 +46,20 @@ def fit_artefacts(models: Array, last: Array, inference: Inference) -> Array:
         of_kind["explanations"] = shares / (shares.sum(axis=2, keepdims=True) + 1e-30)
         calls[chosen] = of_kind
     return calls
+
+
+def _representation(calls: Array, artefacts: Array, keys: Array) -> Array:
+    """(loci, samples, explanations) how many of the genome's artefacts each one seen stands for."""
+    # An artefact is seldom a candidate until it has two reads.
+    reads = calls["artefact_reads"]
+    seen = np.maximum(1 - np.exp(-reads) * (1 + reads), _LEAST_SEEN)
+    # One bad stretch of the genome brings many artefacts, but says little about the rest.
+    stretch = np.unique(keys // _STRETCH, return_inverse=True)[1]
+    together = np.zeros(calls.shape, np.float32)
+    np.add.at(together, stretch, artefacts[..., CLEAN + 1 :].sum(axis=2))
+    crowding = np.maximum(together[stretch] / _ARTEFACTS_PER_STRETCH, 1)
+    weights: Array = ((calls["main_reads"] > 1) / crowding)[..., None] / seen
+    return weights
 
 
 def fit_true_loci(models: Array, inference: Inference, calls: Array) -> None:
@@ -74,21 +80,18 @@ def fit_true_loci(models: Array, inference: Inference, calls: Array) -> None:
         seen = np.einsum("ls,lstb->stb", weight, levels)
         traits[:] = blend(traits, seen, weight.sum(axis=0)[:, None, None], _PSEUDO_TRAITS)
 
-        weight, balance = (
-            heterozygous * of_kind * calls["confidence"] * damping,
-            models["allele_balance"][:, kind],
-        )
+        weight = heterozygous * of_kind * calls["confidence"] * damping
+        balance = models["allele_balance"][:, kind]
         balance[:] = blend(
             balance, (weight * own).sum(axis=0), (weight * (reads - own)).sum(axis=0), _PSEUDO_READS
         )
         if kind == SNV:
             fraction = (balance / (1 + balance)).clip(0.3, 0.7)
             scatter = (own - reads * fraction) ** 2 / (fraction * (1 - fraction)) - reads
-            sums = (
-                (weight * damping * term).sum(axis=0) for term in (scatter, reads * (reads - 1))
-            )
+            scatter = (weight * damping * scatter).sum(axis=0)
+            pairs = (weight * damping * reads * (reads - 1)).sum(axis=0)
             models["overdispersion"] = blend(
-                models["overdispersion"], next(sums), next(sums), _PSEUDO_PAIRS
+                models["overdispersion"], scatter, pairs, _PSEUDO_PAIRS
             )
 
 

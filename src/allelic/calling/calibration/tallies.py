@@ -132,10 +132,8 @@ def _count_errors(
             position = difference.position
             weight = trust.chances[trust.locus_at[position], read.sample]
             if difference.kind == SUBSTITUTE:
-                context, base = (
-                    context_at(reference, position, reference[position], reverse),
-                    base_index(difference.base),
-                )
+                context = context_at(reference, position, reference[position], reverse)
+                base = base_index(difference.base)
                 tier = int(difference.quality >= GOOD_QUALITY)
                 tally.by_quality[difference.quality] += weight
                 tally.by_context[tier, context, complement(base) if reverse else base] += weight

@@ -20,10 +20,7 @@ from allelic.reads.scan import NEARBY, SUBSTITUTE, Differences, fill_depth
 
 NO_ALLELE = -1
 _LEAST_LOG_ODDS = -5.0
-_SNV_SHARE, _INDEL_SHARE = (
-    0.9,
-    0.5,
-)  # of its fair share of the reads, the least an allele should get
+_SNV_SHARE, _INDEL_SHARE = 0.9, 0.5  # the least that an allele gets, of its fair share of reads
 _ANCHOR = 20  # bases that an aligner needs around an indel before it reports one
 _SMALLEST_ERROR = 1e-8
 _RIVAL_SHARE = 0.4
@@ -33,8 +30,8 @@ _TALLY = row_type(
     sample="i4",
     reads="i4",
     carriers="i4",
-    weight="f4",
-    pooled="f4",
+    weight="f4",  # of this sample's reads
+    pooled="f4",  # the log ratios of the carriers
 )
 
 
@@ -102,10 +99,8 @@ def _error_rate(model: Row, allele: Row, read: Row, quality: int, reference: Arr
         return substitution_error(model, quality, context, allele.base, reverse)
     loss = int(allele.kind == DELETE)
     if allele.context:
-        rate, extension = (
-            model.slip_error[loss, allele.context - 1, allele.copies],
-            model.slip_extension,
-        )
+        rate = model.slip_error[loss, allele.context - 1, allele.copies]
+        extension = model.slip_extension
         extra = allele.length // allele.context - 1
     else:
         rate, extension, extra = model.gap_error[loss], model.gap_extension, allele.length - 1
@@ -135,6 +130,15 @@ def _pool(allele: Row, tally: Row, log_ratio: float, log_prior: float, samples: 
             tally.carriers += 1
             tally.pooled += gain
             allele.score = max(allele.score, log_prior + tally.pooled)
+
+
+@helper
+def _sum_grains(depth: Array, coverage: Array) -> None:
+    for grain in range(len(coverage)):
+        total, part = 0, depth[grain * GRAIN : (grain + 1) * GRAIN]
+        for position in range(GRAIN):
+            total += part[position]
+        coverage[grain] = total
 
 
 @kernel
@@ -180,11 +184,7 @@ def _score_alleles(
                 tally.weight += seen.weights[row]
 
         fill_depth(batch.reads, found, first, last, depth)
-        for grain in range(seen.coverage.shape[1]):
-            total, part = 0, depth[grain * GRAIN : (grain + 1) * GRAIN]
-            for position in range(GRAIN):
-                total += part[position]
-            seen.coverage[sample, grain] = total
+        _sum_grains(depth, seen.coverage[sample])
         for index in range(shown):
             allele, tally = alleles[in_sample[index]], tallies[in_sample[index]]
             allele.reads = max(allele.reads, tally.reads)

@@ -3,6 +3,7 @@
 A haplotype is a mask with a bit for each allele. The first is always 0, the reference.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -48,19 +49,17 @@ def choose_haplotypes(
     unseen: bool = False,
 ) -> Haplotypes:
     """Up to ``most`` haplotypes a locus, those ``forced`` first; and with ``unseen``, one more."""
-    chosen = Haplotypes(
-        np.empty(len(loci) * (most + 1), np.int64), np.zeros(len(loci) + 1, np.int64)
-    )
-    forced = forced or Haplotypes(np.empty(0, np.int64), chosen.first.copy())
-    votes = [
-        _Votes(
-            np.empty(_MOST_PROPOSALS, np.int64), np.empty(_MOST_PROPOSALS), np.zeros(1, np.int64)
-        )
-        for _ in range(2)
-    ]
+    first = np.zeros(len(loci) + 1, np.int64)
+    chosen = Haplotypes(np.empty(len(loci) * (most + 1), np.int64), first)
+    forced = forced or Haplotypes(np.empty(0, np.int64), first.copy())
     limits = ploidy + _SPARE_HAPLOTYPES, most, int(unseen)
-    _choose(reference, candidates, loci, observations, forced, limits, votes[0], votes[1], chosen)
+    _choose(reference, candidates, loci, observations, forced, limits, _votes(), _votes(), chosen)
     return chosen._replace(masks=chosen.masks[: chosen.first[-1]])
+
+
+def _votes() -> _Votes:
+    weights = np.empty(_MOST_PROPOSALS)
+    return _Votes(np.empty(_MOST_PROPOSALS, np.int64), weights, np.zeros(1, np.int64))
 
 
 @view
@@ -177,6 +176,53 @@ def _lie_apart(alleles: Array, mask: int, other: int) -> bool:
     return apart
 
 
+@helper
+def _digest(size: int, bases: Array) -> int:
+    digest = size
+    for index in range(size):
+        digest = mixed(digest, bases[index])
+    return digest
+
+
+@helper
+def _propose_joins(alleles: Array, mask: int, others: Array, votes: _Votes) -> int:
+    """Two haplotypes that lie well apart may be halves of one, which no read shows whole."""
+    joins = 0
+    for index in range(1, len(others)):
+        if _lie_apart(alleles, mask, others[index]):
+            _vote(votes, mask | others[index], _JOINED)
+            joins += 1
+    return joins
+
+
+@helper
+def _elect(
+    reference: Array,
+    candidates: Candidates,
+    locus: Row,
+    votes: _Votes,
+    bases: Array,
+    digests: Array,
+    out: Array,
+) -> int:
+    """Write the heaviest masks that spell different sequences, and return how many there are."""
+    alleles, count, joins = candidates.alleles[locus.first_allele :][: locus.alleles], 0, 0
+    while count < len(digests):
+        mask, weight = _take_best(votes)
+        if weight <= 0:
+            break
+        size = spell(reference, candidates, locus, mask, 0, bases)
+        digest, is_new = _digest(size, bases), size >= 0
+        for index in range(count):
+            is_new &= digests[index] != digest or weight >= _FORCED
+        if is_new:
+            if weight > _JOINED and count <= _JOINED_FROM and joins < _MOST_JOINS:
+                joins += _propose_joins(alleles, mask, out[:count], votes)
+            out[count], digests[count] = mask, digest
+            count += 1
+    return count
+
+
 @kernel
 def _choose(
     reference: Array,
@@ -196,11 +242,10 @@ def _choose(
     for number in range(len(loci)):
         locus = loci[number]
         of_all.size[0] = 0
-        _vote(of_all, 0, 2 * _FORCED)
+        _vote(of_all, 0, math.inf)
         for index in range(forced.first[number], forced.first[number + 1]):
-            _vote(of_all, forced.masks[index], _FORCED * (forced.masks[index] != 0))
-        alleles = candidates.alleles[locus.first_allele :][: locus.alleles]
-        _vote_for_leading_alleles(alleles, of_all)
+            _vote(of_all, forced.masks[index], _FORCED)
+        _vote_for_leading_alleles(candidates.alleles[locus.first_allele :][: locus.alleles], of_all)
         for cell in range(number * samples, (number + 1) * samples * (locus.alleles > 1)):
             rows = observations.rows[observations.first[cell] : observations.first[cell + 1]]
             total = _sample_votes(candidates.alleles, locus, rows, balance, of_sample)
@@ -209,26 +254,7 @@ def _choose(
                 if weight <= 0 or weight < min(_ENOUGH_READS, _LEAST_SHARE * total):
                     break
                 _vote(of_all, mask, weight)
-
-        first, count, joins = chosen.first[number], 0, 0
-        while count < most:
-            mask, weight = _take_best(of_all)
-            if weight <= 0:
-                break
-            digest = size = spell(reference, candidates, locus, mask, 0, bases)
-            for index in range(size):
-                digest = mixed(digest, bases[index])
-            is_new = size >= 0
-            for index in range(count):
-                is_new &= digests[index] != digest or weight >= _FORCED
-            if not is_new:
-                continue
-            # Two haplotypes that lie well apart may be halves of one, which no read shows whole.
-            for index in range(1, count * (count <= _JOINED_FROM and joins < _MOST_JOINS)):
-                if weight > _JOINED and _lie_apart(alleles, mask, chosen.masks[first + index]):
-                    _vote(of_all, mask | chosen.masks[first + index], _JOINED)
-                    joins += 1
-            chosen.masks[first + count], digests[count] = mask, digest
-            count += 1
-        chosen.masks[first + count] = UNSEEN
-        chosen.first[number + 1] = first + count + unseen
+        out = chosen.masks[chosen.first[number] :]
+        count = _elect(reference, candidates, locus, of_all, bases, digests, out)
+        out[count] = UNSEEN
+        chosen.first[number + 1] = chosen.first[number] + count + unseen

@@ -13,6 +13,7 @@ from allelic.reads.spans import contains
 
 WIDEST_LOCUS = 96  # from its first allele's position to its last's
 MOST_ALLELES = 60  # each is a bit of a haplotype's mask
+REACH = 512  # no locus bears on a position farther than this from its start
 MARGIN = 2560  # the farthest that a read can lie from a locus and still bear on it
 
 _SNV_REACH, _INDEL_REACH = 1, 8  # neighbours within a codon, or an indel's flank, are joined

@@ -144,6 +144,27 @@ def _is_confident(difference: Row) -> bool:
     return bool(is_gap | (difference.quality >= GOOD_QUALITY))
 
 
+@helper
+def _is_odd(read: Row, clipped: int) -> bool:
+    improper = read.flag & (PAIRED | PROPER_PAIR) == PAIRED
+    split = read.flag & (MATE_UNMAPPED | SUPPLEMENTARY) != 0
+    return bool(improper or split or clipped >= max(_ODD_CLIP, read.length // 20))
+
+
+@helper
+def _shown(differences: Array, keys: Array, alleles: Array, locus: Row) -> tuple[int, int]:
+    """The mask of the locus's alleles among a read's differences, and the confident ones there."""
+    mask = confident = 0
+    for index in range(len(differences)):
+        if differences[index].position >= locus.end:
+            break
+        if differences[index].position >= locus.start:
+            confident += _is_confident(differences[index])
+            for bit in range(locus.alleles):
+                mask |= int(alleles[locus.first_allele + bit].key == keys[index]) << bit
+    return mask, confident
+
+
 @kernel
 def _observe(
     batch: Batch,
@@ -168,9 +189,7 @@ def _observe(
         confident = 0
         for at in range(nearest, last):
             confident += _is_confident(found.rows[at])
-        unpaired = read.flag & (PAIRED | PROPER_PAIR) == PAIRED
-        odd = unpaired or read.flag & (MATE_UNMAPPED | SUPPLEMENTARY) != 0
-        odd = odd or found.clipped[index] >= max(_ODD_CLIP, read.length // 20)
+        odd = _is_odd(read, found.clipped[index])
         name = mixed(name_hash(batch.data, read), read.sample if read.flag & PAIRED else -1 - index)
         cursor, block, fragment = (0, read.start, 0), -1, 0
         for number in range(overlapped[index, 0], overlapped[index, 1]):
@@ -182,17 +201,10 @@ def _observe(
             cursor = _seek(batch.data, read, cursor, locus.start - _LOOK_BACK)
             _cut(batch.data, read, cursor, locus, row)
 
-            shown = here = 0
             while nearest < last and found.rows[nearest].position < locus.start - _LOOK_BACK:
                 nearest += 1
-            for at in range(nearest, last):
-                difference = found.rows[at]
-                if difference.position > locus.end:
-                    break
-                if locus.start <= difference.position < locus.end:
-                    here += _is_confident(difference)
-                    for bit in range(locus.alleles):
-                        allele = candidates.alleles[locus.first_allele + bit]
-                        shown |= int(allele.key == candidates.keys[at]) << bit
-            row.shown, row.read, row.fragment, row.odd = shown, index, fragment, odd
+            row.shown, here = _shown(
+                found.rows[nearest:last], candidates.keys[nearest:], candidates.alleles, locus
+            )
+            row.read, row.fragment, row.odd = index, fragment, odd
             row.mismatches = (confident - here) * 100 / max(read.length - found.clipped[index], 100)

@@ -154,9 +154,7 @@ def _set_priors(
                 continue
             # Frequencies from few genes are unsure, which favours homozygotes as inbreeding does.
             alike = 1 - (1 - models[sample].inbreeding) * (1 - 1 / (others.genes[sample] + 1))
-            shares, own = (
-                others.frequencies[sample],
-                priors[cell_start(genotypes, number, sample, samples) :],
-            )
+            shares = others.frequencies[sample]
+            own = priors[cell_start(genotypes, number, sample, samples) :]
             genotype_priors(shares, count, ploidy[sample], alike, genes.genotype, genes.priors)
             _replace(calls[sample], genes.priors, own[: genotype_count(count, ploidy[sample])])

@@ -207,10 +207,8 @@ def set_likelihoods(
         if ploidy == 0 or evidence.sizes[cell] == 0:
             continue
         locus, model, masks = loci[number], models[sample], masks_of(haplotypes, number)
-        fragments, likelihoods = (
-            fragments_of(evidence, cell),
-            likelihoods_of(evidence, cell, len(masks)),
-        )
+        fragments = fragments_of(evidence, cell)
+        likelihoods = likelihoods_of(evidence, cell, len(masks))
         kind, depth = locus.kind, depth_ratio(candidates.coverage[sample], locus)
         set_allele_priors(model, candidates.alleles, locus, scratch.allele_priors)
         _set_balance(model, candidates.alleles, locus, masks, scratch.balance)

@@ -100,10 +100,8 @@ def _link(
         neighbour, link = _leading_set(fragments, phases, votes), 0.0
         for index in range(len(fragments) * (neighbour != UNPHASED)):
             if phases.sets[fragments[index].fragment] == neighbour:
-                there, here = (
-                    phases.odds[fragments[index].fragment],
-                    _odds(evidence, cell, index, count, pair),
-                )
+                there = phases.odds[fragments[index].fragment]
+                here = _odds(evidence, cell, index, count, pair)
                 link += math.log((there * here + 1) / (there + here))
         if abs(link) > _LEAST_LINK:
             call.phase_set, call.swapped = neighbour, link < 0
@@ -123,10 +121,8 @@ def _log_gain(likelihoods: Array, haplotypes: int, pair: Array, first_share: Arr
     straight = crossed = 1.0
     scale = 0.0
     for index in range(len(first_share)):
-        one, other = (
-            likelihoods[index * haplotypes + pair[0]],
-            likelihoods[index * haplotypes + pair[1]],
-        )
+        one = likelihoods[index * haplotypes + pair[0]]
+        other = likelihoods[index * haplotypes + pair[1]]
         lean = (2 * first_share[index] - 1) * (one - other) / (one + other)
         straight, crossed = straight * (1 + lean), crossed * (1 - lean)
         if not _SAFE_PRODUCT < straight + crossed < 1 / _SAFE_PRODUCT:
@@ -178,10 +174,8 @@ def use_phase(
             continue
         count, shares = len(masks_of(haplotypes, number)), all_shares[: evidence.sizes[cell]]
         _set_shares(evidence, cell, call, count, neighbour, phases, pair, shares)
-        start, likelihoods = (
-            cell_start(genotypes, number, sample, len(models)),
-            likelihoods_of(evidence, cell, count),
-        )
+        start = cell_start(genotypes, number, sample, len(models))
+        likelihoods = likelihoods_of(evidence, cell, count)
         power, main_gain = temper(models[sample], len(shares)), 1.0
         first_genotype(pair, 2)
         for at in range(start, start + genotype_count(count, 2)):

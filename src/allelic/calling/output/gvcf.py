@@ -8,6 +8,7 @@ from allelic.calling.inference import Inference, Settings, block_size
 from allelic.calling.model import temper
 from allelic.calling.output.fields import PHRED, TOP_GQ, TOP_PL, contig_names
 from allelic.calling.output.sites import Sites
+from allelic.calling.ploidy import Ploidy
 from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.formats.lines import Lines
 from allelic.formats.text import COLON, COMMA, MISSING, NEWLINE, TAB, constant, put_number, put_text
@@ -15,7 +16,7 @@ from allelic.reads.batch import Batch
 from allelic.reads.records import BASES, DELETE, N
 from allelic.reads.reference import Reference
 from allelic.reads.scan import Differences, fill_depth
-from allelic.reads.spans import POSITION_MASK
+from allelic.reads.spans import LAST_KEY, POSITION_MASK
 
 _BAND = np.searchsorted([1, 10, 20, 30], np.arange(TOP_GQ + 1), "right")
 _WRONG_BASE = 1e-3
@@ -36,25 +37,8 @@ def reference_blocks(
     reference: Reference,
 ) -> Lines:
     """Blocks of covered positions outside every record, split where GQ moves to another band."""
-    size = len(batch.reference)
-    ploidy, breaks = np.zeros(size, np.int8), np.zeros(size, np.bool_)
-    steps = np.r_[settings.ploidy.starts, np.iinfo(np.int64).max]
-    for start, end in shown.tolist():
-        for step in range(steps.searchsorted(start, "right") - 1, steps.searchsorted(end)):
-            low, high = batch.positions_of(np.clip(steps[step : step + 2], start, end))
-            ploidy[low:high], breaks[low : low + 1] = settings.ploidy.copies[step, 0], True
-    for position, length in zip(
-        batch.positions_of(sites.rows["key"]), sites.rows["length"], strict=True
-    ):
-        ploidy[position : position + length] = 0
-    grid = block_size(models)
-    for key, start, end in zip(
-        batch.island_keys, batch.island_starts, batch.island_starts[1:], strict=False
-    ):
-        breaks[start + -key % grid : end : grid] = True
-
-    blocks = np.empty(size, _BLOCK)
-    candidates = inference.candidates
+    ploidy, breaks = _territory(batch, sites, shown, settings.ploidy, block_size(models))
+    blocks, candidates = np.empty(len(ploidy), _BLOCK), inference.candidates
     count = _find_blocks(
         batch, found, candidates.keys, candidates.weights, models, ploidy, breaks, blocks
     )
@@ -62,9 +46,27 @@ def reference_blocks(
     names, name_spans = contig_names(keys, reference.contigs)
     room = count * (100 + 8 * settings.ploidy.highest) + np.diff(name_spans).sum()
     lines = Lines(keys, np.empty(count, np.int64), np.empty(room, np.uint8))
-    return lines._replace(
-        text=lines.text[: _write(blocks, batch.reference, names, name_spans, lines)]
-    )
+    size = _write(blocks, batch.reference, names, name_spans, lines)
+    return lines._replace(text=lines.text[:size])
+
+
+def _territory(
+    batch: Batch, sites: Sites, shown: Array, ploidy: Ploidy, grid: int
+) -> tuple[Array, Array]:
+    """By position: the ploidy, or 0 where no block may lie, and whether a block must start."""
+    copies = np.zeros(len(batch.reference), np.int8)
+    breaks = np.zeros(len(batch.reference), np.bool_)
+    steps = np.r_[ploidy.starts, LAST_KEY]
+    for start, end in shown.tolist():
+        for step in range(steps.searchsorted(start, "right") - 1, steps.searchsorted(end)):
+            low, high = batch.positions_of(np.clip(steps[step : step + 2], start, end))
+            copies[low:high], breaks[low : low + 1] = ploidy.copies[step, 0], True
+    positions, starts = batch.positions_of(sites.rows["key"]), batch.island_starts
+    for position, length in zip(positions, sites.rows["length"], strict=True):
+        copies[position : position + length] = 0
+    for key, start, end in zip(batch.island_keys, starts, starts[1:], strict=False):
+        breaks[start + -key % grid : end : grid] = True  # wherever a shard could start
+    return copies, breaks
 
 
 @helper

@@ -184,14 +184,10 @@ def _marginalise(inference: Inference, sites: Sites, scratch: _Scratch, out: Mar
             _count_depths(inference.evidence, cell, scratch.allele_of[: len(masks)], depths)
             if view.ploidy == 0:
                 continue
-            start, at = (
-                cell_start(genotypes, site.locus, sample, samples),
-                table_start(out.first_genotype, index, sample, samples),
-            )
-            span, listed = (
-                (start, start + genotype_count(len(masks), view.ploidy)),
-                site.alleles - (site.bits & UNSEEN != 0),
-            )
+            start = cell_start(genotypes, site.locus, sample, samples)
+            at = table_start(out.first_genotype, index, sample, samples)
+            span = (start, start + genotype_count(len(masks), view.ploidy))
+            listed = site.alleles - (site.bits & UNSEEN != 0)
             _sum_genotypes(genotypes, span, view, listed, scratch, out, at)
             if view.known:
                 _set_call(call, view, out.posteriors[at:], scratch, out.called[index, sample])

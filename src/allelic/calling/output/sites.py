@@ -82,6 +82,24 @@ def _put_allele(
 
 
 @helper
+def _put_columns(
+    reference: Array, alleles: Array, pool: Array, site: Row, masks: Array, out: Array
+) -> int:
+    """ID, REF and ALT. REF is as long as the longest deletion needs."""
+    site.length = 1
+    for index in range(len(masks)):
+        for bit in range(len(alleles)):
+            if masks[index] >> bit & 1 and alleles[bit].kind == DELETE:
+                site.length = max(site.length, 1 + alleles[bit].length)
+    span, at = (site.key, site.key + site.length), site.first_letter + 1
+    out[site.first_letter] = DOT
+    for index in range(len(masks)):
+        out[at] = COMMA if index > 1 else TAB
+        at = _put_allele(reference, alleles, pool, span, masks[index], out, at + 1)
+    return int(at)
+
+
+@helper
 def _called_haplotypes(inference: Inference, number: int, genotype: Array) -> int:
     """A bit for each haplotype in any sample's genotype."""
     genotypes, called = inference.genotypes, 0
@@ -127,23 +145,12 @@ def _find_sites(reference: Array, inference: Inference, snvs_only: bool, sites: 
             _list_alleles(site, masks, called, sites.masks)
             if site.alleles == 1:
                 continue
-            end = position + 1
-            for index in range(used, used + site.alleles):
-                for other in range(len(alleles)):
-                    if sites.masks[index] >> other & 1 and alleles[other].kind == DELETE:
-                        end = max(end, position + 1 + alleles[other].length)
-            sites.text[at] = DOT
-            at += 1
-            for index in range(site.alleles):
-                sites.text[at] = COMMA if index > 1 else TAB
-                mask, pool = sites.masks[used + index], inference.candidates.pool
-                at = _put_allele(
-                    reference, alleles, pool, (position, end), mask, sites.text, at + 1
-                )
+            site_masks, pool = sites.masks[used : used + site.alleles], inference.candidates.pool
+            at = _put_columns(reference, alleles, pool, site, site_masks, sites.text)
             if masks[len(masks) - 1] == UNSEEN:
                 site.other, sites.masks[used + site.alleles] = site.alleles, UNSEEN
                 site.bits, site.alleles = site.bits | UNSEEN, site.alleles + 1
                 at = put_text(sites.text, at, _NON_REF)
-            site.letters, site.length = at - site.first_letter, end - position
+            site.letters = at - site.first_letter
             count, used = count + 1, used + site.alleles
     return count
