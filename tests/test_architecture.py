@@ -1,8 +1,10 @@
 """Imports run one way, and the command line starts light."""
 
+import ast
 import re
 import subprocess
 import sys
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -11,31 +13,59 @@ import allelic
 from allelic.cli import COMMANDS
 
 PACKAGE = Path(allelic.__file__).parent
-LAYERS = [
-    {"__main__"},
-    {"cli", "simulate", "phenotypes"},
-    {"jobs"},
-    {"report"},
-    {"calling"},
-    {"formats", "reads", "mixture", "population"},
-    {"fitting"},
-    {"native"},
-    {"compiled"},
-    {"errors"},
-]
+ENTRIES = {"__init__", "__main__", "cli", "frequencies"}
+JOBS = {"calling", "counting", "mixture", "phenotypes", "sites", "simulate"}
+SHARED = {"reads", "genetics", "files", "report", "fitting", "jit", "workers", "errors"}
 HEAVY = {"numpy", "numba", "pysam", "polars", "scipy", "matplotlib", "rich"}
 
 
-def test_no_module_imports_from_a_layer_above():
-    depth = {part: index for index, layer in enumerate(LAYERS) for part in layer}
-    upward = [
-        (str(path.relative_to(PACKAGE)), imported)
-        for path in PACKAGE.rglob("*.py")
-        if path != PACKAGE / "__init__.py"
-        for imported in re.findall(r"^\s*from allelic\.(\w+)", path.read_text(), re.MULTILINE)
-        if depth[imported] < depth[path.relative_to(PACKAGE).parts[0].removesuffix(".py")]
-    ]
-    assert upward == []
+def imports(path):
+    """Every dotted name that a module imports, inside functions too."""
+    for node in ast.walk(ast.parse(path.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            assert node.level == 0, f"{path} has a relative import"
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.fixture(scope="module")
+def imported_by():
+    """For each folder or top-level module, the names that it imports."""
+    found = {}
+    for path in PACKAGE.rglob("*.py"):
+        part = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        found.setdefault(part, set()).update(imports(path))
+    return found
+
+
+@pytest.fixture(scope="module")
+def uses(imported_by):
+    def parts(names):
+        return {name.split(".")[1] for name in names if name.startswith("allelic.")}
+
+    return {part: parts(names) & set(imported_by) - {part} for part, names in imported_by.items()}
+
+
+def test_every_folder_has_a_role(uses):
+    assert set(uses) == ENTRIES | JOBS | SHARED
+
+
+def test_jobs_and_shared_folders_import_only_shared_ones(uses):
+    assert {part: uses[part] - SHARED for part in JOBS | SHARED if uses[part] - SHARED} == {}
+
+
+def test_no_folders_import_each_other(uses):
+    assert len(list(TopologicalSorter(uses).static_order())) == len(uses)  # a cycle raises
+
+
+def test_only_jit_touches_the_compiler(imported_by):
+    touching = {
+        part
+        for part, names in imported_by.items()
+        if any(name.split(".")[0] in ("numba", "llvmlite") for name in names)
+    }
+    assert touching == {"jit"}
 
 
 @pytest.mark.parametrize("command", ["", *COMMANDS])

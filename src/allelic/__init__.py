@@ -6,18 +6,29 @@ from typing import TYPE_CHECKING
 from allelic.errors import AllelicError
 
 if TYPE_CHECKING:
-    from allelic.jobs.call import call
-    from allelic.jobs.count import count
-    from allelic.jobs.explain import explain
-    from allelic.jobs.freq import freq
-    from allelic.jobs.genotype import genotype
+    from allelic.calling.explain import explain
+    from allelic.calling.job import call
+    from allelic.counting.job import count
+    from allelic.frequencies import freq
+    from allelic.mixture.job import genotype
 
 __version__ = "0.1.0"
 __all__ = ["AllelicError", "call", "count", "explain", "freq", "genotype"]
+_HOMES = {
+    "call": "calling.job",
+    "count": "counting.job",
+    "explain": "calling.explain",
+    "freq": "frequencies",
+    "genotype": "mixture.job",
+}
 
 
 def __getattr__(name: str) -> object:
     # Each job loads its own heavy libraries, so none is imported until it is used.
-    if name in __all__:
-        return getattr(import_module(f"allelic.jobs.{name}"), name)
+    if name in _HOMES:
+        return getattr(import_module(f"allelic.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'allelic' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

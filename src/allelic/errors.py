@@ -2,7 +2,10 @@
 
 
 class AllelicError(Exception):
-    """Bad input. The message is one line that names the cause and, where known, the fix."""
+    """Bad input. The message is one line that names the cause and, where known, the fix.
+
+    A message names an option by its keyword, in backticks. The command line shows its flag there.
+    """
 
 
 class UsageError(AllelicError):

@@ -8,7 +8,7 @@ from pathlib import Path
 import pysam
 
 from allelic.cli import main
-from allelic.formats.vcf import bgzip
+from allelic.files.vcf import bgzip
 from allelic.reads.bgzf import EOF_BLOCK
 
 OTHER_BASE = dict(zip("ACGT", "CATG", strict=True))

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from allelic import AllelicError
-from allelic.formats.panel import read_panel
+from allelic.files.panel import read_panel
 from allelic.reads.alignments import open_alignments
 from allelic.reads.batch import load_batch
 from allelic.reads.plan import plan_shards, sample_batch

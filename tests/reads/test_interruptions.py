@@ -14,7 +14,7 @@ import pytest
 
 import allelic
 from allelic.cli import main
-from allelic.formats import vcf
+from allelic.files import vcf
 from tests.reads.files import sam_text
 
 PROGRAM = [sys.executable, "-m", "allelic"]
@@ -169,7 +169,7 @@ def test_first_runs_at_once_from_a_read_only_installation_with_no_home(clean, tm
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="the system has no CPU affinity")
 def test_threads_follow_cpu_affinity():
-    from allelic.jobs.workers import Threads
+    from allelic.workers import Threads
 
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, [min(allowed)])

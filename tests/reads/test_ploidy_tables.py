@@ -1,7 +1,7 @@
 import pytest
 
 from allelic import AllelicError
-from allelic.formats.ploidy import Rule, ploidy_rules, read_sexes
+from allelic.genetics.ploidy_rules import Rule, ploidy_rules, read_sexes
 
 
 @pytest.fixture

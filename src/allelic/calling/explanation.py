@@ -12,7 +12,7 @@ from allelic.calling.genotyping.genotypes import new_genotypes
 from allelic.calling.genotyping.mixture import new_scratch, set_likelihoods
 from allelic.calling.inference import Inference, block_size, infer, prepare
 from allelic.calling.shard import Job, call_shard, make_shards
-from allelic.compiled import Array
+from allelic.jit.compiled import Array
 from allelic.reads.batch import Batch, load_batch, read_span
 from allelic.reads.pile import Pile, Query
 from allelic.reads.records import BASES, DELETE, INSERT

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.candidates import Candidates
+from allelic.calling.discovery.clips import align_clips
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes, choose_haplotypes
 from allelic.calling.discovery.loci import MOST_ALLELES, find_loci
 from allelic.calling.discovery.observations import Observations, observe
@@ -16,10 +17,9 @@ from allelic.calling.genotyping.genotypes import Genotypes, decide, new_genotype
 from allelic.calling.genotyping.mixture import new_scratch, set_likelihoods
 from allelic.calling.genotyping.neighbourhood import use_neighbourhood
 from allelic.calling.genotyping.phase import link_loci, use_phase
-from allelic.calling.ploidy import Ploidy
-from allelic.compiled import Array
+from allelic.genetics.ploidy import Ploidy
+from allelic.jit.compiled import Array
 from allelic.reads.batch import GRAIN, Batch
-from allelic.reads.clips import align_clips
 from allelic.reads.masking import mask_poor_bases
 from allelic.reads.scan import Differences, check_reference, scan
 

@@ -7,7 +7,7 @@ M-step updates every sample at once. ``docs/model-caller.md`` gives the equation
 import numpy as np
 
 from allelic.calling.repeats import COPIES, PERIODS
-from allelic.compiled import Array, Row, helper, row_type
+from allelic.jit.compiled import Array, Row, helper, row_type
 from allelic.reads.records import NO_QUALITY, QUALITIES, base_index
 from allelic.reads.scan import GOOD_QUALITY
 

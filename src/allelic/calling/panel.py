@@ -12,12 +12,12 @@ from allelic.calling.discovery.haplotypes import Haplotypes
 from allelic.calling.inference import Inference
 from allelic.calling.output.fields import without_reads
 from allelic.calling.output.sites import SITE, Sites
-from allelic.calling.ploidy import Ploidy
-from allelic.compiled import Array, kernel, row_type
 from allelic.errors import AllelicError
-from allelic.formats.lines import Lines
-from allelic.formats.panel import Panel
-from allelic.formats.text import COMMA
+from allelic.files.lines import Lines
+from allelic.files.panel import Panel
+from allelic.files.text import COMMA
+from allelic.genetics.ploidy import Ploidy
+from allelic.jit.compiled import Array, kernel, row_type
 from allelic.reads.batch import GRAIN, PADDING, Batch
 from allelic.reads.records import DELETE, INSERT, N
 from allelic.reads.reference import CODES, Reference

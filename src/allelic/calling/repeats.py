@@ -1,6 +1,6 @@
 """Tandem repeats, where polymerases and basecallers slip and where true indels gather."""
 
-from allelic.compiled import Array, helper
+from allelic.jit.compiled import Array, helper
 from allelic.reads.records import N
 
 PERIODS = 6

@@ -15,9 +15,9 @@ from allelic.calling.output.records import write_records
 from allelic.calling.output.sites import find_sites
 from allelic.calling.output.statistics import Statistics, summarise
 from allelic.calling.panel import check_size, place_panel
-from allelic.compiled import Array
-from allelic.formats.panel import Panel
-from allelic.formats.vcf import bgzip
+from allelic.files.panel import Panel
+from allelic.files.vcf import bgzip
+from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments
 from allelic.reads.batch import load_batch
 from allelic.reads.plan import plan_shards

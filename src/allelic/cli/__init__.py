@@ -7,6 +7,7 @@ its job inside ``run``, so that ``--help`` loads nothing heavy.
 import argparse
 import gc
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
@@ -41,14 +42,25 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
             command.description, command.epilog = module.__doc__, f"example:\n{module.EXAMPLE}"
             command.set_defaults(run=module.run, command_line=["allelic", *words])
             module.add_arguments(command)
+            command.set_defaults(flags=_flags(command))
             return command.parse_intermixed_args(words[1:])
     return parser.parse_args(words)
 
 
+def _flags(command: argparse.ArgumentParser) -> dict[str, str]:
+    """Each keyword of the library, and the flag that stands for it."""
+    return {act.dest: act.option_strings[-1] for act in command._actions if act.option_strings}
+
+
+def with_flags(message: str, args: argparse.Namespace) -> str:
+    """The message with its keywords, which stand in backticks, spelled as this command's flags."""
+    return re.sub(r"`(\w+)`", lambda keyword: args.flags.get(keyword[1], keyword[0]), message)
+
+
 def main(words: Sequence[str]) -> int:
     """Run one command in this process and return its exit code."""
+    args = parse(words)
     try:
-        args = parse(words)
         args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -56,7 +68,7 @@ def main(words: Sequence[str]) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except AllelicError as error:
-        print(f"allelic: {error}", file=sys.stderr)
+        print(f"allelic: {with_flags(str(error), args)}", file=sys.stderr)
         return BAD_USAGE if isinstance(error, UsageError) else BAD_INPUT
     except MemoryError:
         print("allelic: out of memory; fewer --threads need less", file=sys.stderr)

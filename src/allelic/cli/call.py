@@ -52,17 +52,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from allelic.formats.output import check_outputs
-    from allelic.jobs.call import Options, call
-    from allelic.jobs.workers import dask_client
-    from allelic.report.summary import describe_run
+    from allelic.calling.job import Options, call
+    from allelic.calling.report.summary import describe_run
+    from allelic.files.output import check_outputs
+    from allelic.workers import dask_client
 
     given = {field.name: getattr(args, field.name, None) for field in fields(Options)}
     options = {name: value for name, value in given.items() if value is not None}
     check_outputs([args.output, args.save_model, args.report], [args.bam_list])
     with progress_display("Calling") as progress:
         if args.explain:
-            from allelic.jobs.explain import explain
+            from allelic.calling.explain import explain
 
             print(explain(read_names(args), args.explain, **options))
             return

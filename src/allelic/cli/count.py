@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from allelic.formats.output import check_outputs
-    from allelic.jobs.count import Options, count
+    from allelic.counting.job import Options, count
+    from allelic.files.output import check_outputs
     from allelic.reads.fates import describe_reads
 
     given = {field.name: getattr(args, field.name, None) for field in fields(Options)}

@@ -61,8 +61,9 @@ def _group(parser: argparse.ArgumentParser, title: str) -> Any:
 
 
 def run(args: argparse.Namespace) -> None:
-    from allelic.jobs.freq import freq, is_variant_file, study_phenotypes
-    from allelic.report.freq_text import paragraphs, printable
+    from allelic.frequencies import freq, is_variant_file
+    from allelic.phenotypes.job import study_phenotypes
+    from allelic.phenotypes.report.text import paragraphs, printable
 
     options = {
         name: value for name, value in vars(args).items() if name not in ("run", "command_line")

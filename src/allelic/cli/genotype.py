@@ -69,8 +69,8 @@ def numbers(text: str) -> ByClass:
 def run(args: argparse.Namespace) -> None:
     if args.counts == "-" and sys.stdin.isatty():
         raise UsageError("name a table of allele counts, or pipe one in")
-    from allelic.jobs.genotype import genotype
-    from allelic.report.genotype_text import summary
+    from allelic.mixture.job import genotype
+    from allelic.mixture.report.text import summary
 
     ours = ("run", "command_line", "trace", "quiet")
     result = genotype(**{name: value for name, value in vars(args).items() if name not in ours})

@@ -22,7 +22,7 @@ def add_read_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGro
 
 
 def read_names(args: argparse.Namespace) -> list[str]:
-    from allelic.jobs.reading import read_file_list
+    from allelic.files.inputs import read_file_list
 
     return [*args.reads, *(read_file_list(args.bam_list) if args.bam_list else [])]
 
@@ -30,7 +30,7 @@ def read_names(args: argparse.Namespace) -> list[str]:
 @contextmanager
 def progress_display(label: str) -> Iterator[Callable[[int, int], object] | None]:
     """Yield a callback that moves a bar, if standard error is a terminal. Says when it compiles."""
-    from allelic.compiled import on_first_compile
+    from allelic.jit.compiled import on_first_compile
 
     on_first_compile(_say_compiling)
     if not sys.stderr.isatty():

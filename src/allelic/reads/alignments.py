@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pysam
 
-from allelic.compiled import Array
 from allelic.errors import AllelicError
+from allelic.jit.compiled import Array
 from allelic.reads.bam import BamFile
 from allelic.reads.headers import Header, read_header
 from allelic.reads.records import Layout, text_hash

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from allelic.compiled import Array, helper, kernel
 from allelic.errors import AllelicError
-from allelic.native import address, copy_memory, load_i32, load_u32
+from allelic.jit.compiled import Array, helper, kernel
+from allelic.jit.native import address, copy_memory, load_i32, load_u32
 from allelic.reads.bgzf import (
     CORRUPT,
     INCOMPLETE,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.compiled import Array, kernel
+from allelic.jit.compiled import Array, kernel
 from allelic.reads.alignments import Alignments, Source
 from allelic.reads.pile import Pile, Query
 from allelic.reads.reference import Reference

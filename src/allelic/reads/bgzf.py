@@ -8,9 +8,9 @@ from pathlib import Path
 
 import deflate
 
-from allelic.compiled import Array, helper
 from allelic.errors import AllelicError
-from allelic.native import address, c_functions, load_u16, load_u32
+from allelic.jit.compiled import Array, helper
+from allelic.jit.native import address, c_functions, load_u16, load_u32
 
 MAGIC = b"\x1f\x8b\x08\x04"
 EOF_BLOCK = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")

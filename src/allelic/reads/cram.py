@@ -10,9 +10,9 @@ import numpy as np
 import pysam
 import pysam.libchtslib as libchtslib
 
-from allelic.compiled import Array, kernel, row_type
 from allelic.errors import AllelicError
-from allelic.native import address, c_functions, copy_memory
+from allelic.jit.compiled import Array, kernel, row_type
+from allelic.jit.native import address, c_functions, copy_memory
 from allelic.reads.bgzf import bytes_at
 from allelic.reads.index import Checkpoints, find_index, foreign_index, read_cram_index
 from allelic.reads.pile import SPARE_BYTES, Pile, Query, Status, Store, admit, unsorted

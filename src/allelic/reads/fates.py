@@ -1,7 +1,7 @@
 """The account of a run's reads: how many were used, and why the others were dropped."""
 
-from allelic.compiled import Array
 from allelic.errors import AllelicError
+from allelic.jit.compiled import Array
 from allelic.reads.records import Fate
 
 _DROPPED_FOR = {

@@ -13,8 +13,8 @@ import numpy as np
 import pysam
 from pysam.libcutils import set_encoding_error_handler
 
-from allelic.compiled import Array
 from allelic.errors import AllelicError
+from allelic.jit.compiled import Array
 from allelic.reads.bgzf import check_not_truncated
 from allelic.reads.reference import Reference
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.compiled import Array, helper, kernel
 from allelic.errors import AllelicError
-from allelic.native import load_i64, load_u32
+from allelic.jit.compiled import Array, helper, kernel
+from allelic.jit.native import load_i64, load_u32
 from allelic.reads.pile import unsorted
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, POSITION_MASK
 

@@ -1,6 +1,6 @@
 """Turning bases of low quality into N, which no later step takes as evidence."""
 
-from allelic.compiled import Array, kernel
+from allelic.jit.compiled import Array, kernel
 from allelic.reads.records import N, quality_at
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.compiled import Array, helper, row_type
 from allelic.errors import AllelicError
+from allelic.jit.compiled import Array, helper, row_type
 from allelic.reads.records import READ, Fate, Layout, fate_by_flags, measure_cigar, sample_of
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
 

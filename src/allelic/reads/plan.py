@@ -4,7 +4,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from allelic.compiled import Array
+from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments, Source
 from allelic.reads.batch import Batch, assemble, read_span
 from allelic.reads.pile import Pile, Query

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.compiled import Array, Row, helper, row_type
-from allelic.native import load_i32, load_i64, load_u8, load_u16, load_u32
+from allelic.jit.compiled import Array, Row, helper, row_type
+from allelic.jit.native import load_i32, load_i64, load_u8, load_u16, load_u32
 from allelic.reads.spans import CONTIG_SHIFT
 
 PAIRED, PROPER_PAIR, UNMAPPED, MATE_UNMAPPED, REVERSE, MATE_REVERSE = 1, 2, 4, 8, 16, 32

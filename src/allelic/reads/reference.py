@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pysam
 
-from allelic.compiled import Array
 from allelic.errors import AllelicError
+from allelic.jit.compiled import Array
 from allelic.reads.bgzf import MAGIC
 from allelic.reads.records import BASES, N
 from allelic.reads.spans import CONTIG_SHIFT

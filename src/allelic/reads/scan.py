@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.compiled import Array, Row, helper, kernel, row_type
 from allelic.errors import AllelicError
-from allelic.native import leading_zeros, load_i64, prefetch, swap_bytes
+from allelic.jit.compiled import Array, Row, helper, kernel, row_type
+from allelic.jit.native import leading_zeros, load_i64, prefetch, swap_bytes
 from allelic.reads.batch import Batch
 from allelic.reads.records import (
     HARD_CLIP,

@@ -6,7 +6,7 @@ an int64 array of shape (n, 2), sorted and disjoint.
 
 import numpy as np
 
-from allelic.compiled import Array
+from allelic.jit.compiled import Array
 
 CONTIG_SHIFT = 32
 POSITION_MASK = (1 << CONTIG_SHIFT) - 1

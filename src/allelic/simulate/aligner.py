@@ -4,7 +4,7 @@ An alignment is the reference position of each base, or ``UNPLACED`` for an inse
 one. Near a read's ends an aligner prefers mismatches or a clip to a gap, and so does this.
 """
 
-from allelic.compiled import helper
+from allelic.jit.compiled import helper
 from allelic.simulate.genome import Bytes, Ints
 
 UNPLACED = -1

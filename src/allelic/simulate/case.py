@@ -9,7 +9,7 @@ import numpy as np
 import pysam
 
 from allelic.errors import UsageError
-from allelic.formats.output import StrPath
+from allelic.files.output import StrPath
 from allelic.simulate.genome import Bytes, Genome, Ints, random_genome
 from allelic.simulate.instruments import INSTRUMENTS, Instrument
 from allelic.simulate.sam import READ_GROUP

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.compiled import helper
+from allelic.jit.compiled import helper
 from allelic.simulate.aligner import UNPLACED, span
 from allelic.simulate.genome import Bytes, Ints
 

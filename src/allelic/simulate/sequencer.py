@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from allelic.compiled import helper, kernel
-from allelic.native import load_u8
+from allelic.jit.compiled import helper, kernel
+from allelic.jit.native import load_u8
 from allelic.simulate.aligner import UNPLACED, realign_end, span
 from allelic.simulate.genome import BASES, Bytes, Genome, Ints
 from allelic.simulate.instruments import Instrument

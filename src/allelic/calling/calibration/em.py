@@ -12,8 +12,8 @@ from allelic.calling.calibration.variation import fit_variation, survey_places
 from allelic.calling.discovery.candidates import find_candidates
 from allelic.calling.inference import Settings, infer, prepare
 from allelic.calling.model import model_bounds, prior_models
-from allelic.compiled import Array
 from allelic.fitting.iterate import Trace, iterate
+from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments
 from allelic.reads.batch import GRAIN, Batch
 from allelic.reads.plan import sample_batch

@@ -5,7 +5,7 @@ import numpy as np
 from allelic.calling.calibration.shrinkage import BY_COPIES, blend, excess, over, within
 from allelic.calling.calibration.tallies import Exposure, Trust, count_errors
 from allelic.calling.model import CLEAN
-from allelic.compiled import Array
+from allelic.jit.compiled import Array
 from allelic.reads.batch import Batch
 from allelic.reads.records import NO_QUALITY, QUALITIES
 from allelic.reads.scan import GOOD_QUALITY, Differences

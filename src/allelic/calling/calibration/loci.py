@@ -5,7 +5,7 @@ import numpy as np
 from allelic.calling.calibration.shrinkage import blend
 from allelic.calling.inference import Inference
 from allelic.calling.model import CLEAN, KINDS, SNV
-from allelic.compiled import Array
+from allelic.jit.compiled import Array
 
 _PSEUDO_VARIANTS, _PSEUDO_READS, _PSEUDO_PAIRS = 10.0, 300.0, 20_000.0
 _PSEUDO_ARTEFACTS, _PSEUDO_TRAITS = 100.0, 150.0

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from allelic.calling.repeats import COPIES
-from allelic.compiled import Array
+from allelic.jit.compiled import Array
 
 Pooling = Callable[[Array], Array]
 

@@ -8,8 +8,8 @@ from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, describe
 from allelic.calling.discovery.candidates import read_allele
 from allelic.calling.model import CONTEXTS, complement, context_at
 from allelic.calling.repeats import COPIES, PERIODS, copies_class, find_repeats
-from allelic.compiled import Array, Row, helper, kernel, row_type
-from allelic.native import load_u8
+from allelic.jit.compiled import Array, Row, helper, kernel, row_type
+from allelic.jit.native import load_u8
 from allelic.reads.batch import Batch
 from allelic.reads.records import (
     DELETE,

@@ -8,7 +8,7 @@ from allelic.calling.calibration.shrinkage import BY_COPIES, excess, over
 from allelic.calling.inference import Inference
 from allelic.calling.model import DETECTION, GAINS_CPG, LOSES_CPG, TRANSITION, TRANSVERSION
 from allelic.calling.repeats import COPIES, PERIODS
-from allelic.compiled import Array
+from allelic.jit.compiled import Array
 from allelic.reads.batch import GRAIN
 from allelic.reads.records import N
 from allelic.reads.scan import SUBSTITUTE

@@ -4,7 +4,7 @@ import numpy as np
 
 from allelic.calling.model import GAINS_CPG, LOSES_CPG, TRANSITION, TRANSVERSION
 from allelic.calling.repeats import PERIODS, copies_class, is_slippery, shortest_period
-from allelic.compiled import Array, Row, helper, row_type
+from allelic.jit.compiled import Array, Row, helper, row_type
 from allelic.reads.records import DELETE, INSERT, is_acgt, mixed
 from allelic.reads.scan import SUBSTITUTE
 

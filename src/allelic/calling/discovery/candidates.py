@@ -13,7 +13,7 @@ from allelic.calling.discovery.alleles import (
     normalise,
 )
 from allelic.calling.model import context_at, garbled, poorness, substitution_error
-from allelic.compiled import Array, Row, helper, kernel, row_type
+from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import GRAIN, Batch
 from allelic.reads.records import DELETE, INSERT, REVERSE, SKIP, base_at
 from allelic.reads.scan import NEARBY, SUBSTITUTE, Differences, fill_depth

@@ -10,7 +10,7 @@ import numpy as np
 
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.observations import Observations
-from allelic.compiled import Array, Row, helper, kernel, view
+from allelic.jit.compiled import Array, Row, helper, kernel, view
 from allelic.reads.records import DELETE, INSERT, mixed
 from allelic.reads.scan import SUBSTITUTE
 

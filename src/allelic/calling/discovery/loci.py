@@ -6,7 +6,7 @@ Where a group starts and ends depends only on the alleles nearby, so every shard
 import numpy as np
 
 from allelic.calling.model import INDEL, SLIP, SNV
-from allelic.compiled import Array, row_type
+from allelic.jit.compiled import Array, row_type
 from allelic.reads.batch import Batch
 from allelic.reads.scan import SUBSTITUTE
 from allelic.reads.spans import contains

@@ -6,8 +6,8 @@ import numpy as np
 
 from allelic.calling.discovery.alleles import LONGEST_REPEAT
 from allelic.calling.discovery.candidates import Candidates
-from allelic.compiled import Array, Row, helper, kernel, row_type
-from allelic.native import prefetch
+from allelic.jit.compiled import Array, Row, helper, kernel, row_type
+from allelic.jit.native import prefetch
 from allelic.reads.batch import Batch
 from allelic.reads.records import (
     MATE_UNMAPPED,

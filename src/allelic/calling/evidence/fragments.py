@@ -8,11 +8,11 @@ import numpy as np
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, UNSEEN, Haplotypes, masks_of
 from allelic.calling.discovery.observations import Observations, is_realigned
-from allelic.calling.evidence.lanes import LANES
 from allelic.calling.evidence.window import Window, align_reads, lay_out, load_read, new_window
 from allelic.calling.model import context_at, garbled, poorness, substitution_error
-from allelic.compiled import Array, Row, helper, kernel, row_type, view
-from allelic.native import prefetch
+from allelic.jit.compiled import Array, Row, helper, kernel, row_type, view
+from allelic.jit.lanes import LANES
+from allelic.jit.native import prefetch
 from allelic.reads.batch import Batch
 from allelic.reads.records import REVERSE, base_at, is_acgt, qualities_start, quality_at
 from allelic.reads.scan import NEARBY, count_poor

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.evidence.lanes import LANES, load, spread, store
 from allelic.calling.model import DELETION, INSERTION
 from allelic.calling.repeats import copies_class
-from allelic.compiled import Array, Row, helper
-from allelic.native import load_u8
+from allelic.jit.compiled import Array, Row, helper
+from allelic.jit.lanes import LANES, load, spread, store
+from allelic.jit.native import load_u8
 from allelic.reads.records import base_at, base_index, is_acgt, quality_at
 
 MOST_ROWS = 1024

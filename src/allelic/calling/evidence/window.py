@@ -8,7 +8,6 @@ from allelic.calling.discovery.alleles import LONGEST_INDEL
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, spell
 from allelic.calling.discovery.observations import FLANK
-from allelic.calling.evidence.lanes import LANES
 from allelic.calling.evidence.realign import (
     MOST_ROWS,
     Aligner,
@@ -20,7 +19,8 @@ from allelic.calling.evidence.realign import (
     set_slips,
 )
 from allelic.calling.repeats import find_repeats
-from allelic.compiled import Array, Row, helper, row_type
+from allelic.jit.compiled import Array, Row, helper, row_type
+from allelic.jit.lanes import LANES
 from allelic.reads.batch import Batch
 from allelic.reads.records import DELETE, INSERT, N
 

@@ -24,7 +24,7 @@ from allelic.calling.model import (
     TRAIT_EDGES,
     TRAITS,
 )
-from allelic.compiled import Array, Row, helper
+from allelic.jit.compiled import Array, Row, helper
 from allelic.reads.batch import GRAIN
 
 # The share of a diploid's reads that each artefact takes.

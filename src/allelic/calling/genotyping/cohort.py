@@ -15,10 +15,10 @@ from allelic.calling.genotyping.genotypes import (
     novelty,
     set_allele_priors,
 )
-from allelic.compiled import Array, Row, helper, kernel
-from allelic.population.gene_counting import count_genes
-from allelic.population.site_workspace import Workspace, new_workspace
-from allelic.population.variant_genotypes import genotype_count, genotype_priors
+from allelic.genetics.gene_counting import count_genes
+from allelic.genetics.genotypes import genotype_count, genotype_priors
+from allelic.genetics.site_workspace import Workspace, new_workspace
+from allelic.jit.compiled import Array, Row, helper, kernel
 
 _GENES_FROM_COHORT = 2.0  # how far a group's frequencies lean on the whole cohort's
 _BEYOND_DOUBT = 60.0

@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.compiled import Array, helper
-from allelic.formats.ploidy import MOST_PLOIDY
-from allelic.population.variant_genotypes import (
+from allelic.genetics.genotypes import (
     first_genotype,
     genotype_count,
     genotype_priors,
     next_genotype,
 )
+from allelic.genetics.ploidy_rules import MOST_PLOIDY
+from allelic.jit.compiled import Array, helper
 
 _TINY, _CERTAIN = 1e-300, 100.0
 

@@ -8,9 +8,9 @@ import numpy as np
 from allelic.calling.discovery.alleles import allele_prior
 from allelic.calling.discovery.haplotypes import UNSEEN, Haplotypes, masks_of
 from allelic.calling.model import EXPLANATIONS, FEW_FOREIGN, FOREIGN_COPY, TRAITS
-from allelic.compiled import Array, Row, helper, kernel, row_type
-from allelic.formats.ploidy import MOST_PLOIDY
-from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
+from allelic.genetics.genotypes import first_genotype, genotype_count, next_genotype
+from allelic.genetics.ploidy_rules import MOST_PLOIDY
+from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 
 UNPHASED = -1
 CLUSTERING = 12.0  # variants come in clusters more often than chance would have it

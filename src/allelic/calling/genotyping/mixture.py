@@ -22,9 +22,9 @@ from allelic.calling.genotyping.artefacts import (
 )
 from allelic.calling.genotyping.genotypes import Genotypes, cell_start, novelty, set_allele_priors
 from allelic.calling.model import CLEAN, EXPLANATIONS, SNV, TRAITS, temper
-from allelic.compiled import Array, Row, helper, kernel
-from allelic.formats.ploidy import MOST_PLOIDY
-from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
+from allelic.genetics.genotypes import first_genotype, genotype_count, next_genotype
+from allelic.genetics.ploidy_rules import MOST_PLOIDY
+from allelic.jit.compiled import Array, Row, helper, kernel
 from allelic.reads.scan import SUBSTITUTE
 
 _EXPLANATIONS, _TRAITS = len(EXPLANATIONS), len(TRAITS)

@@ -11,8 +11,8 @@ import numpy as np
 from allelic.calling.discovery.haplotypes import Haplotypes, masks_of
 from allelic.calling.genotyping.genotypes import Genotypes, cell_start, foreign_share
 from allelic.calling.model import DETECTION, TRANSITION, TRANSVERSION
-from allelic.compiled import Array, Row, helper, kernel
-from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
+from allelic.genetics.genotypes import first_genotype, genotype_count, next_genotype
+from allelic.jit.compiled import Array, Row, helper, kernel
 from allelic.reads.batch import GRAIN
 
 _HETEROZYGOUS, _HOMOZYGOUS, _EXPECTED = range(3)

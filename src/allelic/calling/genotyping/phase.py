@@ -19,8 +19,8 @@ from allelic.calling.genotyping.genotypes import (
     nth_genotype,
 )
 from allelic.calling.model import temper
-from allelic.compiled import Array, Row, helper, kernel
-from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
+from allelic.genetics.genotypes import first_genotype, genotype_count, next_genotype
+from allelic.jit.compiled import Array, Row, helper, kernel
 
 _DOUBT = 0.004  # the least chance that a locus misleads about one fragment
 _SUREST, _LARGEST_LOG_GAIN = 1e30, 60.0

@@ -5,8 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from allelic.compiled import Array
-from allelic.formats.vcf import definition
+from allelic.files.vcf import definition
+from allelic.jit.compiled import Array
 from allelic.reads.spans import CONTIG_SHIFT
 
 PHRED = 10 / math.log(10)

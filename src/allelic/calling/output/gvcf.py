@@ -8,10 +8,10 @@ from allelic.calling.inference import Inference, Settings, block_size
 from allelic.calling.model import temper
 from allelic.calling.output.fields import PHRED, TOP_GQ, TOP_PL, contig_names
 from allelic.calling.output.sites import Sites
-from allelic.calling.ploidy import Ploidy
-from allelic.compiled import Array, Row, helper, kernel, row_type
-from allelic.formats.lines import Lines
-from allelic.formats.text import COLON, COMMA, MISSING, NEWLINE, TAB, constant, put_number, put_text
+from allelic.files.lines import Lines
+from allelic.files.text import COLON, COMMA, MISSING, NEWLINE, TAB, constant, put_number, put_text
+from allelic.genetics.ploidy import Ploidy
+from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import Batch
 from allelic.reads.records import BASES, DELETE, N
 from allelic.reads.reference import Reference

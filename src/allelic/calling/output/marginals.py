@@ -10,14 +10,14 @@ from allelic.calling.evidence.fragments import TELLING, Evidence
 from allelic.calling.genotyping.genotypes import UNPHASED, Genotypes, cell_start, nth_genotype
 from allelic.calling.inference import Inference
 from allelic.calling.output.sites import NO_ALLELE, Sites
-from allelic.compiled import Array, Row, helper, kernel, row_type
-from allelic.formats.ploidy import MOST_PLOIDY
-from allelic.population.variant_genotypes import (
+from allelic.genetics.genotypes import (
     first_genotype,
     genotype_count,
     genotype_index,
     next_genotype,
 )
+from allelic.genetics.ploidy_rules import MOST_PLOIDY
+from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.spans import POSITION_MASK
 
 # One sample at one site. Its lists are in the tables of a Marginals.

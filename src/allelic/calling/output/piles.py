@@ -3,7 +3,7 @@
 import numpy as np
 
 from allelic.calling.inference import Inference
-from allelic.compiled import Array
+from allelic.jit.compiled import Array
 from allelic.reads.batch import Batch
 
 _PILE, _READS_TO_CHECK, _ONE_BASE = 1000, 25, 0.8

@@ -7,11 +7,11 @@ import numpy as np
 from allelic.calling.output.fields import COHORT_FORMAT, FORMAT, PHRED, TOP_GQ, TOP_PL, contig_names
 from allelic.calling.output.marginals import Marginals, table_start
 from allelic.calling.output.sites import Sites
-from allelic.compiled import Array, Row, helper, kernel
-from allelic.formats.lines import Lines
-from allelic.formats.ploidy import MOST_PLOIDY
-from allelic.formats.text import COLON, COMMA, MISSING, NEWLINE, TAB, constant, put_number, put_text
-from allelic.population.variant_genotypes import first_genotype, genotype_count, next_genotype
+from allelic.files.lines import Lines
+from allelic.files.text import COLON, COMMA, MISSING, NEWLINE, TAB, constant, put_number, put_text
+from allelic.genetics.genotypes import first_genotype, genotype_count, next_genotype
+from allelic.genetics.ploidy_rules import MOST_PLOIDY
+from allelic.jit.compiled import Array, Row, helper, kernel
 from allelic.reads.spans import POSITION_MASK
 
 _SLASH, _BAR = b"/|"

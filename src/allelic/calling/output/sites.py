@@ -8,9 +8,9 @@ from allelic.calling.discovery.alleles import LONGEST_INDEL
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, UNSEEN, masks_of
 from allelic.calling.genotyping.genotypes import nth_genotype
 from allelic.calling.inference import Inference
-from allelic.compiled import Array, Row, helper, kernel, row_type
-from allelic.formats.ploidy import MOST_PLOIDY
-from allelic.formats.text import COMMA, DOT, TAB, constant, put_text
+from allelic.files.text import COMMA, DOT, TAB, constant, put_text
+from allelic.genetics.ploidy_rules import MOST_PLOIDY
+from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import Batch
 from allelic.reads.records import BASES, DELETE, INSERT
 from allelic.reads.scan import SUBSTITUTE

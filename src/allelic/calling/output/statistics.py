@@ -10,7 +10,7 @@ from allelic.calling.inference import Inference
 from allelic.calling.model import TRANSVERSION
 from allelic.calling.output.marginals import Marginals
 from allelic.calling.output.sites import Sites
-from allelic.compiled import Array
+from allelic.jit.compiled import Array
 from allelic.reads.records import DELETE, Fate
 from allelic.reads.scan import SUBSTITUTE
 

@@ -1,0 +1,167 @@
+"""Soft clips that hide an indel. Aligners clip a read rather than open a long gap near its end.
+
+If the far end of a clip matches the reference nearby, the read gets the CIGAR with that one gap.
+"""
+
+import numpy as np
+
+from allelic.jit.compiled import Array, Row, helper, kernel
+from allelic.jit.native import load_i64, prefetch
+from allelic.reads.batch import Batch
+from allelic.reads.pile import SPARE_BYTES
+from allelic.reads.records import (
+    DELETE,
+    INSERT,
+    MATCH,
+    SOFT_CLIP,
+    base_at,
+    is_aligned,
+    operation,
+    qualities_start,
+)
+from allelic.reads.scan import NEARBY, count_poor
+
+LONGEST_GAP = 100
+_SEED = 12
+_SEARCHED = 256  # more than twice the longest gap, and a multiple of any vector's width
+_LONGEST_CLIP = 200
+_MOST_OPERATIONS = 32
+_MOST_POOR = 3  # bases at the end of the seed
+_MOST_TRIES = 6
+_AHEAD = 24  # reads
+_BASES_PER_MISMATCH = 25
+
+
+def align_clips(batch: Batch) -> None:
+    """Rewrite the CIGARs of the batch's reads in place."""
+    first = -(-batch.free // 4)
+    words = batch.data[: (len(batch.data) - SPARE_BYTES) // 4 * 4].view(np.uint32)
+    _align_clips(batch.data, batch.reads, batch.reference, words, first)
+
+
+@helper
+def _mismatch(data: Array, read: Row, reference: Array, offset: int, position: int) -> int:
+    return int(base_at(data, read, offset) != reference[position])
+
+
+@helper
+def _best_break(
+    data: Array, read: Row, reference: Array, end: tuple[int, ...], shift: int
+) -> tuple[int, int]:
+    """Where to open a gap that moves the rest of the read by ``shift``, and the mismatches added.
+
+    Steps count outward from the first clipped base, so that both ends of a read look alike.
+    """
+    offset, position, step, anchor, clip = end
+    inserted = max(0, -shift)
+    best_at, best, cost = 0, _LONGEST_CLIP, 0
+    for at in range(clip - 1, -anchor, -1):  # first as if the gap came at once, then ever later
+        if at >= 1 - anchor + inserted:
+            cost += _mismatch(
+                data, read, reference, offset + step * at, position + step * (at + shift)
+            )
+        if at < 0:
+            cost -= _mismatch(data, read, reference, offset + step * at, position + step * at)
+    for at in range(1 - anchor, clip - _SEED - inserted + 1):
+        if cost < best:
+            best_at, best = at, cost
+        moved = at + inserted
+        cost += _mismatch(data, read, reference, offset + step * at, position + step * at)
+        cost -= _mismatch(
+            data, read, reference, offset + step * moved, position + step * (moved + shift)
+        )
+    return best_at, best
+
+
+@helper
+def _might_hold(reference: Array, head: int, tail: int) -> bool:
+    """A first look for six of a seed's bases, in a form that compiles to vector instructions."""
+    found = False
+    for at in range(_SEARCHED):
+        same = True
+        for index in range(0, 6, 2):
+            same &= reference[np.uint64(at + index)] == np.uint8(head >> 8 * index)
+            same &= reference[np.uint64(at + index + 7)] == np.uint8(tail >> 8 * (index + 3))
+        found |= same
+    return found
+
+
+@helper
+def _find_gap(data: Array, read: Row, reference: Array, end: tuple[int, ...]) -> tuple[int, int]:
+    """The shift (0 for none) and place of the gap that best aligns a clip."""
+    offset, position, step, _, clip = end
+    # The seed is the clip's far end, as two overlapping words of a byte for each base.
+    first = clip - _SEED if step > 0 else 1 - clip
+    head = tail = 0
+    for at in range(8):
+        head |= base_at(data, read, offset + first + at) << 8 * at
+        tail |= base_at(data, read, offset + first + at + _SEED - 8) << 8 * at
+    here, tries, best_shift, best_at = position + first, 0, 0, 0
+    needs_no_gap = load_i64(reference, here) == head
+    if needs_no_gap or not _might_hold(reference[here - LONGEST_GAP :], head, tail):
+        return 0, 0
+    best = (2 + clip // _BASES_PER_MISMATCH) * (LONGEST_GAP + 1)
+    for at in range(here - LONGEST_GAP, here + LONGEST_GAP + 1):
+        if load_i64(reference, at) == head and load_i64(reference, at + _SEED - 8) == tail:
+            shift, tries = (at - here) * step, tries + 1
+            if tries > _MOST_TRIES:  # the seed is a repeat
+                return 0, 0
+            place, mismatches = _best_break(data, read, reference, end, shift)
+            cost = mismatches * (LONGEST_GAP + 1) + abs(shift)
+            if cost < best:
+                best, best_shift, best_at = cost, shift, place
+    return best_shift, best_at
+
+
+@helper
+def _align_end(data: Array, read: Row, reference: Array, step: int, cigar: Array) -> bool:
+    """Try the right (step 1) or left (step -1) end, and write any new CIGAR into ``cigar``."""
+    outer = read.operations - 1 if step > 0 else 0
+    kind, clipped = operation(data, read, outer)
+    inner_kind, anchor = operation(data, read, outer - step)
+    if kind != SOFT_CLIP or not is_aligned(inner_kind) or not 0 < anchor <= 2 * _LONGEST_CLIP:
+        return False
+    offset, position = (
+        (read.length - clipped, read.end) if step > 0 else (clipped - 1, read.start - 1)
+    )
+    clip = min(clipped, _LONGEST_CLIP)
+    while (
+        clip > 0
+        and count_poor(data, read, offset + (clip - NEARBY if step > 0 else 1 - clip)) > _MOST_POOR
+    ):
+        clip -= NEARBY // 2
+    if clip < _SEED // 2 or clip + anchor <= _SEED:
+        return False
+    shift, at = _find_gap(data, read, reference, (offset, position, step, anchor, clip))
+    if shift == 0:
+        return False
+
+    kept = read.operations - 2
+    for index in range(kept):
+        kind, length = operation(data, read, index + 1 - step)
+        cigar[index + 2 - 2 * step] = length << 4 | kind
+    first = kept if step > 0 else 3
+    cigar[first] = anchor + at << 4 | MATCH
+    cigar[first + step] = abs(shift) << 4 | (DELETE if shift > 0 else INSERT)
+    cigar[first + 2 * step] = clip - at - max(0, -shift) << 4 | MATCH
+    cigar[first + 3 * step] = clipped - clip << 4 | SOFT_CLIP
+    read.operations += 2
+    read.end += (clip + shift) * (step > 0)
+    read.start -= (clip + shift) * (step < 0)
+    return True
+
+
+@kernel
+def _align_clips(data: Array, reads: Array, reference: Array, words: Array, free: int) -> None:
+    for index in range(len(reads)):
+        read, soon = reads[index], reads[min(index + _AHEAD, len(reads) - 1)]
+        if soon.operations > 1:
+            prefetch(data, soon.cigar)
+            prefetch(data, qualities_start(soon))
+            prefetch(data, qualities_start(soon) + soon.length)
+        for step in range(-1, 2, 2):
+            if 2 <= read.operations <= _MOST_OPERATIONS and _align_end(
+                data, read, reference, step, words[free:]
+            ):
+                read.cigar = 4 * free
+                free += read.operations

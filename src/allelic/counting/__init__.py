@@ -1,0 +1,1 @@
+"""``allelic count``: aligned reads to a table of allele counts."""

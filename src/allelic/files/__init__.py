@@ -1,0 +1,1 @@
+"""Tables, regions and VCF, and output that appears whole or not at all."""

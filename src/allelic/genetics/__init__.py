@@ -1,0 +1,1 @@
+"""Genotype indexing, ploidy, populations and gene counting."""

@@ -1,0 +1,67 @@
+"""How many copies of each place each sample has."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from allelic.errors import AllelicError, UsageError
+from allelic.files.output import StrPath
+from allelic.files.regions import unknown_contig
+from allelic.genetics.ploidy_rules import ANY, Rule, ploidy_rules, read_sexes, sex_of
+from allelic.jit.compiled import Array
+from allelic.reads.reference import Reference
+from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
+
+
+@dataclass(frozen=True)
+class Ploidy:
+    """A step function of the key: ``copies[i]``, by sample, holds from ``starts[i]`` on."""
+
+    starts: Array
+    copies: Array
+
+    @property
+    def highest(self) -> int:
+        return max(int(self.copies.max()), 1)
+
+    def at(self, keys: Array) -> Array:
+        """(keys, samples)"""
+        steps = (self.starts.searchsorted(keys, "right") - 1).clip(0)
+        return self.copies.take(steps, axis=0).astype(np.int64)
+
+
+def resolve_ploidy(
+    ploidy: int | StrPath, sexes: StrPath | None, reference: Reference, samples: Sequence[str]
+) -> Ploidy:
+    """Apply the user's rules to a run. Whatever they leave out is diploid."""
+    rules, is_preset = ploidy_rules(ploidy)
+    known = [rule for rule in rules if rule.contig == ANY or rule.contig in reference.numbers]
+    named = [rule.contig for rule in rules if rule.contig != ANY]
+    if named and not is_preset and not reference.numbers.keys() & named:
+        raise unknown_contig(str(ploidy), named[0], reference)
+    sex = {} if sexes is None else read_sexes(sexes, samples)
+    spans = np.array([_span(rule, reference) for rule in known], np.int64).reshape(-1, 2)
+    starts = np.unique(np.r_[0, spans[spans < LAST_KEY]])
+    copies = np.full((len(starts), len(samples)), 2, np.int8)
+    members = {who: _members(who, samples, sex) for who in {rule.who for rule in known}}
+    if members and not any(chosen.any() for chosen in members.values()) and not sex:
+        raise AllelicError(f"{ploidy} names none of the samples, such as {samples[0]}")
+    for rule, (first, last) in zip(known, starts.searchsorted(spans), strict=True):
+        copies[first:last, members[rule.who]] = rule.copies
+    return Ploidy(starts, copies)
+
+
+def _span(rule: Rule, reference: Reference) -> tuple[int, int]:
+    if rule.contig == ANY:
+        return 0, LAST_KEY
+    origin = reference.numbers[rule.contig] << CONTIG_SHIFT
+    return origin + rule.start - 1, origin + rule.end
+
+
+def _members(who: str, samples: Sequence[str], sexes: dict[str, str]) -> Array:
+    if who == ANY or who in samples or not (sex := sex_of(who)):
+        return np.array([who in (ANY, sample) for sample in samples])
+    if not sexes:
+        raise UsageError("this --ploidy depends on sex: give --sex M, --sex F or --sex TABLE")
+    return np.array([sexes[sample] == sex for sample in samples])

@@ -1,0 +1,1 @@
+"""The one place that touches the internals of Numba and of the C libraries."""

@@ -1,0 +1,1 @@
+"""Count tables in, and their calls out."""

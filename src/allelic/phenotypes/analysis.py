@@ -1,0 +1,115 @@
+"""Fits every population of a survey at once, and gathers the answers as arrays."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from allelic.fitting.batch import Bools, Floats, any_row
+from allelic.phenotypes import intervals, methods
+from allelic.phenotypes.fit_tests import (
+    Bootstrap,
+    Tests,
+    expected_counts,
+    hardy_weinberg,
+    homogeneity,
+)
+from allelic.phenotypes.inbreeding import Coefficients, inbreeding
+from allelic.phenotypes.maximum import Maxima, find_maxima
+from allelic.phenotypes.survey import Survey
+
+MOST_FULL_POPULATIONS = 1000
+MOST_PROFILED_PHENOTYPES = 100
+_AGREEMENT = 1e-5
+_INWARD = 1e-3
+
+
+class Settings(NamedTuple):
+    methods: tuple[str, ...]
+    start: Floats
+    at: Floats | None
+    trace: bool
+    level: float
+    bootstrap: Bootstrap
+    full: bool | None  # None: unless there are very many populations or phenotypes
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """Arrays end in an axis of populations, and hold NaN where there is no number to give."""
+
+    survey: Survey
+    settings: Settings
+    full: bool
+    maxima: Maxima
+    p: Floats
+    unidentified: Bools
+    standard_errors: Floats
+    log_likelihood: Floats
+    expected: Floats
+    hardy_weinberg: Tests
+    homogeneity: Tests | None
+    outcomes: dict[str, methods.Outcome]
+    fell_short: dict[str, Bools]
+    allele_intervals: Floats | None
+    class_intervals: Floats | None
+    inbreeding: Coefficients | None
+
+
+def inside(start: Floats, centre: Floats) -> Floats:
+    """EM never leaves an edge and Newton may have no slope there, so such a start moves in."""
+    return start if start.all() else start + _INWARD * (centre - start)
+
+
+def analyse(survey: Survey, settings: Settings) -> Analysis:
+    model, counts, sized = survey.model, survey.counts, survey.sized
+    full = len(sized) <= MOST_FULL_POPULATIONS if settings.full is None else settings.full
+    likelihood = model.likelihood(counts)
+    maxima = find_maxima(model, likelihood)
+    unidentified = maxima.unidentified()
+
+    starts = np.repeat(settings.start, len(sized), axis=1)
+    outcomes = {name: methods.solve(name, likelihood, starts) for name in settings.methods}
+    fell_short = {
+        name: any_row(~unidentified & (np.abs(outcome.solution.x - maxima.p) > _AGREEMENT))
+        for name, outcome in outcomes.items()
+    }
+    p = maxima.p
+    if len(outcomes) == 1:
+        ((name, outcome),) = outcomes.items()
+        p = np.where(fell_short[name] | (maxima.p == 0), p, outcome.solution.x)
+
+    regular = sized & ~unidentified & (maxima.p > 0) & (maxima.p < 1)
+    expected = expected_counts(model, counts, maxima.p)
+    bootstrap = settings.bootstrap if full else Bootstrap(0, 0)
+    detailed = full and bool(sized.any())
+    profiled = detailed and (settings.full or len(model.classes) <= MOST_PROFILED_PHENOTYPES)
+    profile = (model, likelihood, maxima, settings.level)
+    # Without its counts, a population of unknown size has no test and no coefficient.
+    known = (counts * sized, maxima.p, expected * sized)
+    return Analysis(
+        survey=survey,
+        settings=settings,
+        full=full,
+        maxima=maxima,
+        p=np.where(unidentified, np.nan, p),
+        unidentified=unidentified,
+        standard_errors=np.sqrt(np.where(regular, maxima.variances, np.nan)),
+        log_likelihood=_where(sized, maxima.value),
+        expected=expected,
+        hardy_weinberg=hardy_weinberg(model, *known, bootstrap),
+        homogeneity=(
+            homogeneity(model, counts[:, sized], maxima.value[sized], bootstrap)
+            if sized.sum() > 1
+            else None
+        ),
+        outcomes=outcomes,
+        fell_short=fell_short,
+        allele_intervals=_where(sized, intervals.allele_intervals(*profile)) if detailed else None,
+        class_intervals=_where(sized, intervals.class_intervals(*profile)) if profiled else None,
+        inbreeding=inbreeding(model, *known) if detailed else None,
+    )
+
+
+def _where(known: Bools, values: Floats) -> Floats:
+    return np.where(known, values, np.nan)

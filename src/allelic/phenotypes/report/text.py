@@ -1,0 +1,46 @@
+"""A study as plain text."""
+
+import re
+from collections.abc import Iterator
+
+from allelic.phenotypes.report import summary
+from allelic.phenotypes.study import Study
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_NUMERIC = re.compile(r"-|not identifiable|-?\d[\d.,e+() -]*( to .*)?")
+
+
+def printable(text: str) -> str:
+    """A name from a file may not move the cursor."""
+    return _CONTROL.sub(" ", text)
+
+
+def paragraphs(study: Study, *, with_populations: bool = True) -> Iterator[str]:
+    if len(study) == 1:
+        estimate = study[0]
+        yield printable(summary.heading(estimate))
+        for section in (summary.alleles, summary.phenotypes, summary.fit):
+            yield _text(section(estimate))
+        yield from (_text(section, titled=True) for section in summary.searches(estimate))
+        return
+    yield printable(f"{study.survey.model.system.name}, {len(study):,} populations")
+    if with_populations:
+        yield _text(summary.populations(study))
+    yield _text(summary.comparison(study))
+    settings = study.analysis.settings
+    if settings.trace or settings.at is not None or len(settings.methods) > 1:
+        for estimate in study:
+            yield printable(summary.heading(estimate))
+            yield from (_text(section, titled=True) for section in summary.searches(estimate))
+
+
+def _text(section: summary.Section, *, titled: bool = False) -> str:
+    columns: list[list[str]] = []
+    for cells in zip(section.header, *section.rows, strict=True) if section.rows else ():
+        if columns and set(cells[1:]) == {"-"}:
+            continue
+        numeric = columns and all(map(_NUMERIC.fullmatch, cells[1:]))
+        width = max(map(len, cells))
+        columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])
+    table = ("  ".join(cells).rstrip() for cells in zip(*columns, strict=True))
+    return "\n".join(map(printable, [*[section.title] * titled, *table, *section.lines]))

@@ -1,1 +1,0 @@
-"""Allele frequencies in populations, from phenotypes or from genotype likelihoods."""

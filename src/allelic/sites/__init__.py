@@ -1,0 +1,1 @@
+"""``allelic freq`` on a VCF: allele frequencies from genotype likelihoods."""

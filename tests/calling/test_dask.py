@@ -1,0 +1,44 @@
+"""A real scheduler and two worker processes, on loopback."""
+
+import os
+import signal
+
+import pytest
+from distributed import Client, LocalCluster
+
+from allelic import workers
+from allelic.cli import main
+from tests.calling.support import body, call_case
+
+pytestmark = pytest.mark.usefixtures("tiny_shards")
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        yield cluster
+
+
+def test_the_command_gives_the_local_records(cluster, genome, genome_calls, tmp_path):
+    output = tmp_path / "out.vcf"
+    words = ["call", str(genome.reads), "-f", str(genome.reference), "-o", str(output)]
+    assert main([*words, "--scheduler", cluster.scheduler_address]) == 0
+    assert body(output) == body(genome_calls[0])
+    assert [path.name for path in tmp_path.iterdir()] == ["out.vcf"]
+
+
+def test_a_worker_may_be_killed_midway(cluster, genome, genome_calls, tmp_path, monkeypatch):
+    monkeypatch.setattr(workers, "_AHEAD_ELSEWHERE", 3)
+    with Client(cluster, set_as_default=False) as client:
+        victim, killed = min(client.run(os.getpid).values()), []
+
+        def kill_one(done, total):
+            if done == 2:
+                os.kill(victim, signal.SIGKILL)
+                killed.append(total - done)
+
+        call_case(genome, tmp_path / "out.vcf", executor=client, progress=kill_one)
+    assert killed[0] > 3
+    assert body(tmp_path / "out.vcf") == body(genome_calls[0])
