@@ -8,8 +8,8 @@ import pysam
 import pytest
 
 import allelic
+from allelic.calling import model_file as call_model
 from allelic.calling.model import TRANSITION, TRANSVERSION
-from allelic.files import call_model
 from allelic.simulate import INSTRUMENTS, simulate
 from tests.calling.support import body, call_case, errors
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import allelic
-from allelic.files import frequency_output
+from allelic.phenotypes import output as frequency_output
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "populations.csv"
 WORDS = ["abo", "A=1920", "B=1627", "AB=607", "O=1846"]

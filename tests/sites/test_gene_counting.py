@@ -2,8 +2,8 @@ import numba
 import numpy as np
 import pytest
 
+from allelic.genetics import genotypes as vg
 from allelic.genetics.gene_counting import count_genes, new_workspace
-from allelic.phenotypes import variant_genotypes as vg
 from tests.sites import twin
 
 

@@ -66,7 +66,9 @@ def run(args: argparse.Namespace) -> None:
     from allelic.phenotypes.report.text import paragraphs, printable
 
     options = {
-        name: value for name, value in vars(args).items() if name not in ("run", "command_line")
+        name: value
+        for name, value in vars(args).items()
+        if name not in ("run", "flags", "command_line")
     }
     source, words = options.pop("source"), options.pop("data", [])
     if "=" in source and not Path(source).exists():

@@ -72,7 +72,7 @@ def run(args: argparse.Namespace) -> None:
     from allelic.mixture.job import genotype
     from allelic.mixture.report.text import summary
 
-    ours = ("run", "command_line", "trace", "quiet")
+    ours = ("run", "flags", "command_line", "trace", "quiet")
     result = genotype(**{name: value for name, value in vars(args).items() if name not in ours})
     if not args.quiet:
         calls_on_stdout = args.output in ("-", "/dev/stdout")
