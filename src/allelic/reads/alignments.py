@@ -12,8 +12,9 @@ import pysam
 from allelic.errors import AllelicError
 from allelic.jit.compiled import Array
 from allelic.reads.bam import BamFile
+from allelic.reads.groups import ReadGroup, group_lookup, read_groups
 from allelic.reads.headers import Header, read_header
-from allelic.reads.records import Layout, text_hash
+from allelic.reads.records import Layout
 from allelic.reads.reference import Reference
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
 
@@ -46,7 +47,20 @@ class Alignments:
     reference: Reference
     sources: tuple[Source, ...]
     samples: tuple[str, ...]
+    groups: tuple[ReadGroup, ...]  # by file
     least_mapq: int
+
+    def with_profiles(self, profiles: Array) -> "Alignments":
+        """The same input, with each group's reads given a profile. At first it is their sample."""
+        firsts = np.searchsorted(
+            [group.file for group in self.groups], range(len(self.sources) + 1)
+        )
+        sources = []
+        for source, first, last in zip(self.sources, firsts, firsts[1:], strict=False):
+            hashes, owners = group_lookup(self.groups[first:last], profiles[first:last].tolist())
+            layout = source.file.layout._replace(group_hashes=hashes, group_owners=owners)
+            sources.append(source._replace(file=replace(source.file, layout=layout)))
+        return replace(self, sources=tuple(sources))
 
 
 def open_alignments(
@@ -59,7 +73,7 @@ def open_alignments(
     stems = Counter(Path(name).stem for name in names)
     contigs: dict[str, int] = {}
     samples: dict[str, int] = {}
-    sources = []
+    sources, groups = [], []
     for number, name in enumerate(names):
         header = read_header(name, scratch / str(number), fasta)
         _check_contigs(header, fasta)
@@ -69,8 +83,9 @@ def open_alignments(
             contigs.setdefault(contig, len(contigs)) if contig in fasta.numbers else -1
             for contig in header.contigs
         ]
-        groups = _groups(header, unnamed, samples)
-        layout = Layout(number, np.array(contig_of), header.lengths, *groups)
+        groups += (own := read_groups(header, number, unnamed, samples))
+        lookup = group_lookup(own, [group.sample for group in own])
+        layout = Layout(number, np.array(contig_of), header.lengths, *lookup)
         file = _open_file(header, layout, fasta, scratch)
         file = replace(file, checkpoints=file.checkpoints.thinned(_MOST_CHECKPOINTS // len(names)))
         if whole:
@@ -79,7 +94,11 @@ def open_alignments(
     if len(samples) > MOST_SAMPLES:
         raise AllelicError(f"{len(samples):,} samples is past the limit of {MOST_SAMPLES:,}")
     return Alignments(
-        fasta.restricted_to(list(contigs)), tuple(sources), tuple(samples), least_mapq
+        fasta.restricted_to(list(contigs)),
+        tuple(sources),
+        tuple(samples),
+        tuple(groups),
+        least_mapq,
     )
 
 
@@ -99,18 +118,6 @@ def _open_file(
     from allelic.reads.cram import CramFile
 
     return CramFile.open(header.name, header.path, layout, fasta.path, scratch)
-
-
-def _groups(header: Header, unnamed: str, samples: dict[str, int]) -> tuple[Array, Array]:
-    """The hashes of a file's read groups and their samples, which are added to ``samples``."""
-    named = set(filter(None, header.groups.values()))
-    if len(named) <= 1:
-        only = samples.setdefault(named.pop() if named else unnamed, len(samples))
-        return np.empty(0, np.int64), np.array([only])
-    numbers = [samples.setdefault(name or unnamed, len(samples)) for name in header.groups.values()]
-    return np.array(
-        [text_hash(group.encode(errors="surrogateescape")) for group in header.groups]
-    ), np.array(numbers)
 
 
 def _stretches(contig_of: Array) -> tuple[Array, Array]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from allelic.errors import AllelicError
 from allelic.jit.compiled import Array, helper, row_type
-from allelic.reads.records import READ, Fate, Layout, fate_by_flags, measure_cigar, sample_of
+from allelic.reads.records import READ, Fate, Layout, fate_by_flags, measure_cigar, set_owner
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
 
 SPARE_BYTES = 64  # kernels load whole words, which may reach past a record's end
@@ -127,7 +127,7 @@ def admit(
     fate = fate_by_flags(read, query.least_mapq) if placed else Fate.UNMAPPED
     if fate == Fate.USED:
         length = layout.contig_lengths[contig]
-        read.sample = sample_of(store.data, read, end, layout)
+        set_owner(store.data, read, end, layout)
         if aligned == 0 or read.length == 0:
             fate = Fate.NO_ALIGNED_BASES
         elif position >= length or position + span > length + read.length:

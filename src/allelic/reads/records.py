@@ -25,6 +25,7 @@ BASES = "=ACMGRSVTWYHKDBN"  # a base's code is its place here, so A, C, G, T are
 SAME_AS_REFERENCE, N = 0, 15
 TOP_QUALITY, NO_QUALITY, QUALITIES = 93, 94, 95
 
+NO_SAMPLE = -1
 LARGEST_RECORD = 1 << 28
 _FIXED_PART = 36
 _FARTHEST = (1 << 31) - 1
@@ -44,6 +45,7 @@ READ = row_type(
     operations="i4",
     length="i4",
     sample="i4",
+    profile="i4",  # the error rates that it follows, which belong to its read group
     file="i4",
     to_mate="i4",  # see distance_to_mate
     flag="u2",
@@ -72,8 +74,8 @@ class Layout(NamedTuple):
     file: int
     contig_of: Array  # -1 where the reference lacks the contig
     contig_lengths: Array
-    group_hashes: Array  # empty where the file holds one sample
-    group_samples: Array
+    group_hashes: Array  # empty where all the file's groups are treated alike
+    group_owners: Array  # (groups + 1, 2) sample and profile; the last is for any other read
 
 
 @helper
@@ -144,7 +146,7 @@ def name_hash(data: Array, read: Row) -> int:
 
 
 def text_hash(text: bytes) -> int:
-    """The hash by which ``sample_of`` knows a read group."""
+    """The hash by which ``set_owner`` knows a read group."""
     digest = 0
     for byte in text:
         digest = (digest * 257 + byte) % (1 << 64)
@@ -223,19 +225,17 @@ def measure_cigar(data: Array, read: Row) -> tuple[int, int]:
 
 
 @helper
-def sample_of(data: Array, read: Row, end: int, layout: Layout) -> int:
-    """The sample that a read belongs to, or -1."""
-    if len(layout.group_hashes) == 0:
-        return int(layout.group_samples[0])
-    at = _find_tag(data, read, end, _READ_GROUP_TAG)
-    digest = 0
-    while 0 <= at < end and load_u8(data, at):
-        digest = digest * 257 + load_u8(data, at)
-        at += 1
-    for group in range(len(layout.group_hashes)):
-        if layout.group_hashes[group] == digest:
-            return int(layout.group_samples[group])
-    return -1
+def set_owner(data: Array, read: Row, end: int, layout: Layout) -> None:
+    """Set a read's sample, which may be NO_SAMPLE, and its profile."""
+    group, groups = 0, len(layout.group_hashes)
+    if groups:
+        at, digest = _find_tag(data, read, end, _READ_GROUP_TAG), 0
+        while 0 <= at < end and load_u8(data, at):
+            digest = digest * 257 + load_u8(data, at)
+            at += 1
+        while group < groups and layout.group_hashes[group] != digest:
+            group += 1
+    read.sample, read.profile = layout.group_owners[group, 0], layout.group_owners[group, 1]
 
 
 @helper
