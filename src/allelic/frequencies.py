@@ -3,64 +3,53 @@
 import os
 import re
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from allelic.errors import UsageError
 from allelic.files.output import StrPath
-from allelic.phenotypes.job import has_populations, refuse_options, study_phenotypes
+from allelic.phenotypes.job import study_phenotypes
+from allelic.phenotypes.request import Reading, Request
 from allelic.phenotypes.results import Estimate
 from allelic.phenotypes.study import Study
 from allelic.phenotypes.system import System
 from allelic.phenotypes.system_file import system_path
-from allelic.phenotypes.tables.reader import Counts, Populations
+from allelic.phenotypes.tables.reader import Counts, Populations, has_populations
 
 if TYPE_CHECKING:
     import polars as pl
 
 _VARIANT_STARTS = (b"##fileformat=VCF", b"BCF", b"\x1f\x8b")
+_FOR_VARIANTS = {"groups", "threads"}
 
 
 class SkippedRowsWarning(UserWarning):
     """Some of a table's rows could not be used. ``Study.problems`` names them all."""
 
 
-class Options(TypedDict, total=False):
-    """The options of ``freq`` for phenotypes. ``study_phenotypes`` has their defaults."""
-
-    method: str
-    start: Mapping[str, float] | None
-    trace: bool
-    at: Mapping[str, float] | None
-    level: float
-    bootstrap: int
-    seed: int
-    full: bool | None
-    sample_size: float | None
-    units: str | None
-    by: str | None
-    columns: Sequence[str]
-    output: StrPath | None
-    json: StrPath | None
-    report: StrPath | None
-
-
-@overload
 def freq(
-    source: StrPath,
+    source: StrPath | System,
+    data: Counts | Iterable[str] | Populations | None = None,
     /,
     *,
-    groups: StrPath | Mapping[str, str] | None = None,
     output: StrPath | None = None,
+    json: StrPath | None = None,
+    report: StrPath | None = None,
+    level: float = 0.95,
+    bootstrap: int = 999,
+    seed: int = 1,
+    full: bool | None = None,
+    sample_size: float | None = None,
+    units: str | None = None,
+    by: str | None = None,
+    columns: str | Sequence[str] = (),
+    method: str = "auto",
+    start: Mapping[str, float] | None = None,
+    trace: bool = False,
+    at: Mapping[str, float] | None = None,
+    groups: StrPath | Mapping[str, str] | None = None,
     threads: int | None = None,
-) -> "pl.DataFrame | None": ...
-@overload
-def freq(
-    source: StrPath | System, data: Counts | list[str], /, **options: Unpack[Options]
-) -> Estimate: ...
-@overload
-def freq(source: StrPath | System, data: Populations, /, **options: Unpack[Options]) -> Study: ...
-def freq(source: Any, data: Any = None, /, **options: Any) -> Any:
+) -> "Estimate | Study | pl.DataFrame | None":
     """Estimate allele frequencies.
 
     ``freq("abo", {"A": 186, "B": 38, "AB": 13, "O": 284})`` gives one ``Estimate``, as does a list
@@ -68,23 +57,25 @@ def freq(source: Any, data: Any = None, /, **options: Any) -> Any:
     a ``Study`` of them. The system is a built-in name or a TOML file, and the options are those of
     the command. ``freq("cohort.vcf.gz", groups=...)`` gives a Polars frame of sites.
     """
-    if is_variant_file(source):
+    given = _changed(locals())
+    if not isinstance(source, System) and is_variant_file(source):
         if data is not None:
-            raise UsageError(f"give one variant file; for populations, add --groups {data}")
-        refuse_options(options.keys() - {"groups", "output", "threads"}, "a variant file")
+            raise UsageError("give one variant file, and name its populations with `groups`")
+        _refuse(given - _FOR_VARIANTS - {"output"}, "a variant file")
         from allelic.sites.job import site_freq
 
-        return site_freq(source, **options)
-    study = study_phenotypes(source, data, **options)
+        return site_freq(source, groups=groups, output=output, threads=threads)
+    _refuse(given & _FOR_VARIANTS, "phenotypes")
+    reading = Reading(sample_size, units, by, columns)
+    request = Request(level, bootstrap, seed, full, method, start, trace, at)
+    study = study_phenotypes(source, data, reading, request, output, json, report)
     if study.problems:
         message = f"rows left out: {len(study.problems):,}; the first is {study.problems[0]}"
         warnings.warn(message, SkippedRowsWarning, stacklevel=2)
     return study if has_populations(data) else study[0]
 
 
-def is_variant_file(source: StrPath | System) -> bool:
-    if isinstance(source, System):
-        return False
+def is_variant_file(source: StrPath) -> bool:
     name = os.fspath(source).lower()
     if name == "-" or re.search(r"\.(g?vcf|bcf)(\.b?gz)?$", name):
         return True
@@ -95,3 +86,13 @@ def is_variant_file(source: StrPath | System) -> bool:
         return not path.is_dir()
     with path.open("rb") as file:
         return file.read(16).startswith(_VARIANT_STARTS)
+
+
+def _changed(arguments: Mapping[str, object]) -> set[str]:
+    defaults = freq.__kwdefaults__ or {}
+    return {name for name, default in defaults.items() if arguments[name] != default}
+
+
+def _refuse(keywords: set[str], kind: str) -> None:
+    if keywords:
+        raise UsageError(f"`{min(keywords)}` does not apply to {kind}")

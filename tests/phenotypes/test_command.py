@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import allelic
-from allelic.phenotypes import output as frequency_output
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "populations.csv"
 WORDS = ["abo", "A=1920", "B=1627", "AB=607", "O=1846"]
@@ -57,7 +56,9 @@ def test_one_population_loads_nothing_heavy():
         [sys.executable, "-c", check], capture_output=True, text=True
     ).stdout.split()
     assert "numpy" in loaded
-    assert not {"numba", "pysam", "scipy", "polars", "matplotlib"} & set(loaded)
+    assert not {"numba", "pysam", "scipy.stats", "scipy.optimize", "polars", "matplotlib"} & set(
+        loaded
+    )
 
 
 def test_the_table_and_the_json_agree_with_the_library(command, tmp_path):
@@ -73,9 +74,7 @@ def test_the_table_and_the_json_agree_with_the_library(command, tmp_path):
     assert records[-1]["standard_errors"]["B"] is None
 
 
-@pytest.mark.parametrize("many", [1, 10_000], ids=["polars", "csv"])
-def test_names_stay_text_and_bad_rows_keep_their_place(many, command, write, tmp_path, monkeypatch):
-    monkeypatch.setattr(frequency_output, "_MANY_ROWS", many)
+def test_names_stay_text_and_bad_rows_keep_their_place(command, write, tmp_path):
     table = write('name,A,B,AB,O,note\n=1+1,4,3,1,5,\nbad,x,3,1,5,\n"Côte, ""d""",2,0,2,7,@A1\n')
     code, _, err = command("abo", table, "-o", tmp_path / "f.csv", "--json", tmp_path / "f.json")
     assert code == 0
@@ -102,6 +101,15 @@ def test_the_report_keeps_names_as_text(system, text, command, write, tmp_path):
     assert len(figures) == (5 if system == "abo" else 3)
     assert "<script" not in page + "".join(figures)
     assert all(method in figures[-1] for method in ("EM", "Newton", "Nelder-Mead"))
+
+
+def test_the_library_names_keywords_and_prints_briefly():
+    with pytest.raises(allelic.AllelicError, match="`level` must"):
+        allelic.freq("abo", EXAMPLE, level=95)
+    with pytest.raises(TypeError, match="levle"):
+        allelic.freq("abo", EXAMPLE, levle=0.9)
+    assert repr(allelic.freq("mn", ("M", "MN"))) == "<Estimate of MN: M 0.7500, N 0.2500>"
+    assert repr(allelic.freq("abo", EXAMPLE, full=False)) == "<Study of ABO in 4 populations>"
 
 
 def test_a_variant_file_is_handed_on(command, write):

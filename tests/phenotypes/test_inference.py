@@ -185,7 +185,7 @@ def test_a_population_fits_the_same_alone_as_in_a_crowd():
         str(row): dict(zip(naive.ABO, c, strict=True)) for row, c in enumerate(counts.tolist())
     }
     study = allelic.freq("abo", crowd)
-    assert "--full" in study.remarks[-1]
+    assert "`full`" in study.remarks[-1]
     for row in ("0", "7300", "7999"):
         alone = allelic.freq("abo", crowd[row], full=False)
         assert study[row].frequencies == pytest.approx(alone.frequencies, abs=1e-12)

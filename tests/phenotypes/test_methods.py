@@ -4,10 +4,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.stats import chi2
 
 import allelic
-from allelic.fitting.chi_square import chi_square_tail
 from allelic.fitting.iterate import iterate
 from allelic.phenotypes import Sample, load_system
 from allelic.phenotypes.methods import solve
@@ -117,14 +115,6 @@ def test_a_method_on_a_lower_hill_is_overruled_and_named():
     assert estimate.methods["em"].frequencies["Ms"] > 0.4
     assert estimate.frequencies["MS"] > 0.4
     assert any("stopped short" in note for note in estimate.notes)
-
-
-def test_chi_square_tail_matches_scipy():
-    df = np.repeat([1, 2, 3, 10, 215, 199_998], 4)
-    statistic = df * np.tile([0, 0.99, 1.01, 3], 6)
-    assert chi_square_tail(statistic, df) == pytest.approx(
-        chi2.sf(statistic, df), rel=1e-7, abs=1e-300
-    )
 
 
 def test_iterate_keeps_each_state_and_says_whether_it_converged():

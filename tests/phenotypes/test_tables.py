@@ -6,7 +6,8 @@ import xlsxwriter
 
 import allelic
 from allelic import AllelicError
-from allelic.phenotypes.job import study_phenotypes
+
+pytestmark = pytest.mark.filterwarnings("ignore:rows left out")
 
 NORTH, SOUTH = {"A": 4, "B": 3, "AB": 1, "O": 5}, {"A": 2, "B": 0, "AB": 2, "O": 7}
 PEOPLE = [
@@ -25,7 +26,7 @@ def people(header, row):
 
 @pytest.fixture
 def read(write):
-    return lambda text, system="abo", **options: study_phenotypes(
+    return lambda text, system="abo", **options: allelic.freq(
         system, write(text), full=False, **options
     )
 
@@ -203,7 +204,7 @@ def test_a_bad_count_takes_its_whole_population_out(read):
         ("abo", "place,A,B,ABB,O\nx,4,3,1,5", "'ABB' is not a phenotype"),
         ("abo", "place,AA,AO,BB,BO,AB,OO\nx,1,2,3,4,5,6", "'AA' is not a phenotype"),
         ("abo", "A,B,AB,O,a\n4,3,1,5,2", "one phenotype"),
-        ("abo", "mother,child\nA,O\nB,B", "--column"),
+        ("abo", "mother,child\nA,O\nB,B", "`columns`"),
         ("abo", "place,M,MN,N\nx,1,2,3", "no heading or column"),
         ("abo", "place,A,B,AB,O", "no rows"),
         ("abo", 'id,ABO,note\n1,A,x\n2,O,"oops\n3,B,y\n4,O,z', "quote"),

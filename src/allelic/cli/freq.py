@@ -8,9 +8,11 @@ any other.
 import argparse
 import re
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
+from allelic.cli import with_flags
 from allelic.errors import UsageError
 
 EXAMPLE = """\
@@ -36,8 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--level", type=float, help="of the intervals (default 0.95)")
     add("--bootstrap", type=int, metavar="N", help="replicates for small counts (default 999)")
     add("--seed", type=int, help="of the bootstrap (default 1)")
-    add("--full", action="store_true", help="all answers, even for over 1,000 populations")
     add("--brief", action="store_false", dest="full", help="no intervals, bootstrap or inbreeding")
+    add("--full", action="store_true", help="all answers, even for over 1,000 populations")
 
     add = _group(parser, "reading phenotypes")
     add("-n", "--sample-size", type=float, metavar="N", help="how many people percentages are of")
@@ -61,16 +63,11 @@ def _group(parser: argparse.ArgumentParser, title: str) -> Any:
 
 
 def run(args: argparse.Namespace) -> None:
-    from allelic.frequencies import freq, is_variant_file
-    from allelic.phenotypes.job import study_phenotypes
+    from allelic.frequencies import SkippedRowsWarning, freq, is_variant_file
     from allelic.phenotypes.report.text import paragraphs, printable
 
-    options = {
-        name: value
-        for name, value in vars(args).items()
-        if name not in ("run", "flags", "command_line")
-    }
-    source, words = options.pop("source"), options.pop("data", [])
+    options = {name: value for name, value in vars(args).items() if name in args.flags}
+    source, words = args.source, vars(args).get("data", [])
     if "=" in source and not Path(source).exists():
         raise UsageError(f"name the system first, as in: allelic freq abo {source} ...")
     if is_variant_file(source):
@@ -80,7 +77,10 @@ def run(args: argparse.Namespace) -> None:
     for name in options.keys() & {"start", "at"}:
         options[name] = _frequencies(options[name])
     is_table = len(words) == 1 and ("=" not in words[0] or Path(words[0]).exists())
-    study = study_phenotypes(source, words[0] if is_table else _pairs(" ".join(words)), **options)
+    with warnings.catch_warnings(action="ignore", category=SkippedRowsWarning):
+        study: Any = freq(
+            source, words[0] if is_table else {"": _pairs(" ".join(words))}, **options
+        )
 
     if "-" not in (options.get("output"), options.get("json")):
         text = paragraphs(study, with_populations=not options.keys() & {"output", "json"})
@@ -89,7 +89,7 @@ def run(args: argparse.Namespace) -> None:
     if len(study.problems) > _MOST_PROBLEMS:
         messages.append(f"left out: {len(study.problems) - _MOST_PROBLEMS:,} more rows")
     for message in messages:
-        print(f"allelic: {printable(message)}", file=sys.stderr)
+        print(f"allelic: {printable(with_flags(message, args))}", file=sys.stderr)
 
 
 def _pairs(text: str) -> dict[str, str]:

@@ -93,6 +93,12 @@ def outer(left: Floats, right: Floats) -> Floats:
     return left[:, None] * right[None]
 
 
+def centre(together: Floats) -> Floats:
+    """Equal shares within each group, as a column."""
+    sizes: Floats = together.sum(axis=1, keepdims=True)
+    return 1 / sizes
+
+
 def directions(together: Floats) -> Floats:
     """(variables, parameters): each but the last of a group can rise, at the last one's expense."""
     free = np.triu(together, 1).sum(axis=1) > 0

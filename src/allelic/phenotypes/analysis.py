@@ -1,7 +1,6 @@
 """Fits every population of a survey at once, and gathers the answers as arrays."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +15,8 @@ from allelic.phenotypes.fit_tests import (
 )
 from allelic.phenotypes.inbreeding import Coefficients, inbreeding
 from allelic.phenotypes.maximum import Maxima, find_maxima
+from allelic.phenotypes.points import named_point
+from allelic.phenotypes.request import Request
 from allelic.phenotypes.survey import Survey
 
 MOST_FULL_POPULATIONS = 1000
@@ -24,22 +25,14 @@ _AGREEMENT = 1e-5
 _INWARD = 1e-3
 
 
-class Settings(NamedTuple):
-    methods: tuple[str, ...]
-    start: Floats
-    at: Floats | None
-    trace: bool
-    level: float
-    bootstrap: Bootstrap
-    full: bool | None  # None: unless there are very many populations or phenotypes
-
-
 @dataclass(frozen=True)
 class Analysis:
     """Arrays end in an axis of populations, and hold NaN where there is no number to give."""
 
     survey: Survey
-    settings: Settings
+    request: Request
+    start: Floats
+    at: Floats | None
     full: bool
     maxima: Maxima
     p: Floats
@@ -56,20 +49,19 @@ class Analysis:
     inbreeding: Coefficients | None
 
 
-def inside(start: Floats, centre: Floats) -> Floats:
-    """EM never leaves an edge and Newton may have no slope there, so such a start moves in."""
-    return start if start.all() else start + _INWARD * (centre - start)
-
-
-def analyse(survey: Survey, settings: Settings) -> Analysis:
+def analyse(survey: Survey, request: Request) -> Analysis:
     model, counts, sized = survey.model, survey.counts, survey.sized
-    full = len(sized) <= MOST_FULL_POPULATIONS if settings.full is None else settings.full
+    full = len(sized) <= MOST_FULL_POPULATIONS if request.full is None else request.full
+    start = named_point(model, request.start or {})
+    if not start.all():  # EM never leaves an edge, and Newton may have no slope there
+        start += _INWARD * (model.centre - start)
+    at = None if request.at is None else named_point(model, request.at)
     likelihood = model.likelihood(counts)
-    maxima = find_maxima(model, likelihood)
+    maxima = find_maxima(likelihood)
     unidentified = maxima.unidentified()
 
-    starts = np.repeat(settings.start, len(sized), axis=1)
-    outcomes = {name: methods.solve(name, likelihood, starts) for name in settings.methods}
+    starts = np.repeat(start, len(sized), axis=1)
+    outcomes = {name: methods.solve(name, likelihood, starts) for name in request.methods}
     fell_short = {
         name: any_row(~unidentified & (np.abs(outcome.solution.x - maxima.p) > _AGREEMENT))
         for name, outcome in outcomes.items()
@@ -81,15 +73,17 @@ def analyse(survey: Survey, settings: Settings) -> Analysis:
 
     regular = sized & ~unidentified & (maxima.p > 0) & (maxima.p < 1)
     expected = expected_counts(model, counts, maxima.p)
-    bootstrap = settings.bootstrap if full else Bootstrap(0, 0)
+    bootstrap = Bootstrap(request.bootstrap if full else 0, request.seed)
     detailed = full and bool(sized.any())
-    profiled = detailed and (settings.full or len(model.classes) <= MOST_PROFILED_PHENOTYPES)
-    profile = (model, likelihood, maxima, settings.level)
+    profiled = detailed and (request.full or len(model.classes) <= MOST_PROFILED_PHENOTYPES)
+    profile = (model, likelihood, maxima, request.level)
     # Without its counts, a population of unknown size has no test and no coefficient.
     known = (counts * sized, maxima.p, expected * sized)
     return Analysis(
         survey=survey,
-        settings=settings,
+        request=request,
+        start=start,
+        at=at,
         full=full,
         maxima=maxima,
         p=np.where(unidentified, np.nan, p),

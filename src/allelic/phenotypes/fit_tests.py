@@ -5,9 +5,9 @@ from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
+from scipy.special import chdtrc
 
 from allelic.fitting.batch import Bools, Floats, Ints, any_row
-from allelic.fitting.chi_square import chi_square_tail
 from allelic.phenotypes.likelihood import log_sum, share
 from allelic.phenotypes.maximum import ascend, find_maxima, scatter
 from allelic.phenotypes.model import Model
@@ -96,7 +96,7 @@ def hardy_weinberg(
 
 def homogeneity(model: Model, counts: Floats, values: Floats, bootstrap: Bootstrap) -> Tests:
     """Test whether the populations, whose own maxima are ``values``, share their frequencies."""
-    pooled = find_maxima(model, model.likelihood(counts.sum(axis=1, keepdims=True)))
+    pooled = find_maxima(model.likelihood(counts.sum(axis=1, keepdims=True)))
     expected = expected_counts(model, counts, pooled.p)
     present, possible = pooled.p > 0, expected > 0
     separate = by_pattern(model.parameters, np.repeat(present, len(values), axis=1), possible)
@@ -140,7 +140,8 @@ def _deviance(counts: Floats, expected: Floats) -> Floats:
 
 
 def _asymptotic(statistic: Floats, df: Ints, small: Bools) -> Tests:
-    return Tests(statistic, df, chi_square_tail(statistic, df), small, np.zeros_like(df))
+    p_value = np.where(df > 0, chdtrc(df, statistic), np.nan)
+    return Tests(statistic, df, p_value, small, np.zeros_like(df))
 
 
 def _draw(model: Model, counts: Floats, expected: Floats, bootstrap: Bootstrap) -> Floats:
@@ -161,7 +162,7 @@ def _refit(model: Model, counts: Floats, truth: Floats) -> Floats:
     p = ascend(likelihood, np.repeat(0.99 * truth + 0.01 * model.centre, counts.shape[1], axis=1))
     if likelihood.is_concave:
         return p
-    return scatter(model, likelihood, p, _STARTS_PER_REPLICATE)[0][:, :, 0]
+    return scatter(likelihood, p, _STARTS_PER_REPLICATE)[0][:, :, 0]
 
 
 def _rank(tests: Tests, column: int, replicated: Floats) -> None:

@@ -14,7 +14,7 @@ from typing import Self
 
 import numpy as np
 
-from allelic.fitting.batch import Bools, Derivatives, Floats, Ints, chunks, outer
+from allelic.fitting.batch import Bools, Derivatives, Floats, Ints, centre, chunks, outer
 from allelic.fitting.newton import maximise
 from allelic.phenotypes.likelihood import Likelihood, Terms, log_sum, share
 from allelic.phenotypes.maximum import Maxima, scattered
@@ -87,16 +87,16 @@ def allele_intervals(model: Model, likelihood: Likelihood, maxima: Maxima, level
     """The lower and upper bounds, as (2, alleles, populations)."""
     size = len(model.alleles)
     terms = Terms(np.zeros((size, size, size)), np.eye(size))
-    return _intervals(model, likelihood, maxima, terms, np.arange(size)[None], level)
+    return _intervals(likelihood, maxima, terms, np.arange(size)[None], level)
 
 
 def class_intervals(model: Model, likelihood: Likelihood, maxima: Maxima, level: float) -> Floats:
     """The lower and upper bounds, as (2, classes, populations)."""
-    return _intervals(model, likelihood, maxima, model.terms, model.factors, level)
+    return _intervals(likelihood, maxima, model.terms, model.factors, level)
 
 
 def _intervals(
-    model: Model, likelihood: Likelihood, maxima: Maxima, terms: Terms, factors: Ints, level: float
+    likelihood: Likelihood, maxima: Maxima, terms: Terms, factors: Ints, level: float
 ) -> Floats:
     z, size = critical_value(level), len(maxima.value)
     # Every hill that reaches into the confidence region is followed down.
@@ -109,37 +109,30 @@ def _intervals(
         population, up = owners[hill[at]], upward[at] > 0
         own = (factors[:, target[at]], np.zeros((2, len(at))))
         tilted = _Tilted(likelihood.take(population), terms, *own)
-        found = _bound(model, tilted, up, tops[:, at], maxima.value[population] - z**2 / 2)
+        found = _bound(tilted, up, tops[:, at], maxima.value[population] - z**2 / 2)
         np.fmin.at(bounds[0], (target[at][~up], population[~up]), found[~up])
         np.fmax.at(bounds[1], (target[at][up], population[up]), found[up])
     return bounds
 
 
-def _bound(model: Model, tilted: _Tilted, up: Bools, top: Floats, floor: Floats) -> Floats:
+def _bound(tilted: _Tilted, up: Bools, top: Floats, floor: Floats) -> Floats:
     """The highest t (or the lowest, where not ``up``) whose log-likelihood reaches ``floor``."""
-    found = _follow(model, tilted, up, top, top, floor)
+    found = _follow(tilted, up, top, top, floor)
     short = np.flatnonzero(found != up)
     if tilted.likelihood.is_concave or not short.size:
         return found
     # Another ridge may reach further than the one that leads down from the top.
-    for start in scattered(model, _OTHER_STARTS).T:
+    for start in scattered(tilted.together, _OTHER_STARTS).T:
         part = tilted.take(short)
         x = maximise(part, np.repeat(start[:, None], len(short), axis=1))
         higher = part.value(x) > floor[short] + part.tilt(found[short]) + 1e-4
         if (at := short[higher]).size:
-            other = _follow(model, tilted.take(at), up[at], top[:, at], x[:, higher], floor[at])
+            other = _follow(tilted.take(at), up[at], top[:, at], x[:, higher], floor[at])
             found[at] = np.where((other > found[at]) == up[at], other, found[at])
     return found
 
 
-def _follow(
-    model: Model,
-    tilted: _Tilted,
-    up: Bools,
-    top: Floats,
-    start: Floats,
-    floor: Floats,
-) -> Floats:
+def _follow(tilted: _Tilted, up: Bools, top: Floats, start: Floats, floor: Floats) -> Floats:
     """Tilt until the log-likelihood falls to ``floor``, and leave ``tilted`` at that tilt.
 
     The secant method finds ln λ, since the logarithm of the drop is nearly linear in it.
@@ -153,7 +146,7 @@ def _follow(
     tilt = np.log((1 + weight) * (allowed + np.sqrt(2 * allowed * people * odds)))
     if tilted.imagined.any():  # another ridge is taken up where the first one ended
         tilt = np.log((tilted.imagined - ballast).sum(axis=0))
-    inside = start + (room > 1 - 1e-15) * (model.centre - start) / (people + 10)
+    inside = start + (room > 1 - 1e-15) * (centre(tilted.together) - start) / (people + 10)
     low, high = np.full_like(tilt, -np.inf), np.full_like(tilt, np.inf)
     last_tilt, last_miss = np.full_like(tilt, np.nan), np.full_like(tilt, np.nan)
     result, left = up.astype(float), np.flatnonzero(room > 1e-15)

@@ -9,10 +9,9 @@ from functools import cached_property
 
 import numpy as np
 
-from allelic.fitting.batch import Bools, Floats, Ints, chunks, converge
+from allelic.fitting.batch import Bools, Floats, Ints, centre, chunks, converge
 from allelic.fitting.newton import maximise, spread
 from allelic.phenotypes.likelihood import Likelihood, em_step
-from allelic.phenotypes.model import Model
 
 _EM_ROUNDS, _EM_ROUNDS_AMONG_HILLS = 3, 10
 _STARTS_ON_A_RIDGE, _STARTS_AMONG_HILLS = 8, 48
@@ -55,9 +54,9 @@ def agreed(values: Floats) -> Floats:
     return np.where(apart, np.nan, values[:, 0])
 
 
-def find_maxima(model: Model, likelihood: Likelihood) -> Maxima:
+def find_maxima(likelihood: Likelihood) -> Maxima:
     size = likelihood.counts.shape[1]
-    p = ascend(likelihood, np.repeat(model.centre, size, axis=1), _EM_ROUNDS)
+    p = ascend(likelihood, np.repeat(centre(likelihood.together), size, axis=1), _EM_ROUNDS)
     variances, singular = spread(likelihood, p)
     concave = likelihood.is_concave
     doubtful = np.flatnonzero(singular | (not concave))
@@ -65,7 +64,7 @@ def find_maxima(model: Model, likelihood: Likelihood) -> Maxima:
     for chunk in chunks(p[:, doubtful]):
         columns, count = doubtful[chunk], _STARTS_ON_A_RIDGE if concave else _STARTS_AMONG_HILLS
         part = likelihood.take(columns)
-        ends, values = scatter(model, part, p[:, columns], count)
+        ends, values = scatter(part, p[:, columns], count)
         p[:, columns] = ends[:, :, 0]
         variances[:, columns] = spread(part, ends[:, :, 0]).variances
         population, rank = np.nonzero(_distinct(ends))
@@ -84,16 +83,16 @@ def ascend(likelihood: Likelihood, start: Floats, em_rounds: int = _EM_ROUNDS) -
     return np.where(np.isfinite(likelihood.value(kept)), kept, p)
 
 
-def scatter(
-    model: Model, likelihood: Likelihood, found: Floats, count: int
-) -> tuple[Floats, Floats]:
+def scatter(likelihood: Likelihood, found: Floats, count: int) -> tuple[Floats, Floats]:
     """Add to the maxima already ``found`` those above ``count`` scattered starts.
 
     Returns the ends as (alleles, populations, ends) and their log-likelihoods, highest first.
     """
     alleles, size = found.shape
     repeated = likelihood.take(np.repeat(np.arange(size), count))
-    others = ascend(repeated, np.tile(scattered(model, count), size), _EM_ROUNDS_AMONG_HILLS)
+    others = ascend(
+        repeated, np.tile(scattered(likelihood.together, count), size), _EM_ROUNDS_AMONG_HILLS
+    )
     ends = np.dstack([found, others.reshape(alleles, size, count)])
     first = likelihood.value(found)
     values = np.column_stack([first, repeated.value(others).reshape(size, count)])
@@ -102,10 +101,11 @@ def scatter(
     return np.take_along_axis(ends, order[None], axis=2), np.take_along_axis(values, order, axis=1)
 
 
-def scattered(model: Model, count: int) -> Floats:
+def scattered(together: Floats, count: int) -> Floats:
     """Fixed random starts. Half lie near the edges and corners, where narrow hills stand."""
-    shapes = np.tile(np.resize([1.0, 0.3], count), (len(model.alleles), 1))
-    return model.normalised(np.random.default_rng(0).gamma(shapes) + 1e-4)
+    shapes = np.tile(np.resize([1.0, 0.3], count), (len(together), 1))
+    weights = np.random.default_rng(0).gamma(shapes) + 1e-4
+    return weights / (together @ weights)
 
 
 def _tie(value: Floats) -> Floats:

@@ -11,7 +11,6 @@ from allelic.fitting.batch import Floats, Move, Solution, converge
 from allelic.fitting.iterate import iterate
 from allelic.phenotypes.likelihood import Likelihood, em_step
 
-METHODS = ("em", "newton", "nelder-mead")
 _STEPS: dict[str, tuple[Callable[[Likelihood, Floats], Move], int]] = {
     "em": (em_step, 20_000),
     "newton": (newton.newton_step, newton.MAX_ROUNDS),

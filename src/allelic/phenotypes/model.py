@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.fitting.batch import Bools, Floats, Ints, directions
+from allelic.fitting.batch import Bools, Floats, Ints, centre, directions
 from allelic.phenotypes.likelihood import Likelihood, Terms, share
 from allelic.phenotypes.system import System, Typing
 
@@ -33,6 +33,7 @@ class Model:
         shown = [_shown(system, block) for block in system.blocks]
         block_of = np.repeat(np.arange(len(shown)), [loci.shape[1] for loci in shown])
         self.together: Floats = np.equal.outer(block_of, block_of).astype(float)
+        self.centre, self.directions = centre(self.together), directions(self.together)
         self.terms, self.factors = _terms(system, self.classes, shown, block_of)
 
         male = np.array([system.is_male(typing) for typing in self.classes])
@@ -50,16 +51,6 @@ class Model:
             for typing in self.classes[self.full :]
         ]
         return np.array(rows, float).reshape(-1, self.full)
-
-    @cached_property
-    def centre(self) -> Floats:
-        """Equal frequencies, as a column."""
-        return self.normalised(np.ones((len(self.alleles), 1)))
-
-    @cached_property
-    def directions(self) -> Floats:
-        """(alleles, parameters): the parameters are all alleles but the last of each block."""
-        return directions(self.together)
 
     def normalised(self, weights: Floats) -> Floats:
         return weights / (self.together @ weights)

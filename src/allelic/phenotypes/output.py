@@ -1,10 +1,8 @@
 """Writes a study as a table with a row per population, or as JSON with an object for each."""
 
-import json
-import math
 from collections.abc import Iterator
-from dataclasses import fields, is_dataclass
-from typing import Any
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,38 +12,30 @@ from allelic.files.table_writer import dialect_of, format_rows, open_output
 from allelic.phenotypes.results import Estimate
 from allelic.phenotypes.study import Study, p_value_method
 
-_MANY_ROWS = 10_000  # from here on, Polars repays the time that it takes to load
+if TYPE_CHECKING:
+    import polars as pl
 
-Cells = NDArray[Any]
 
+def to_frame(study: Study) -> "pl.DataFrame":
+    """The output table as a Polars frame. A rejected row keeps its place, with its problem."""
+    import polars as pl
 
-def result_columns(study: Study) -> dict[str, Cells]:
-    """The table's columns, with the rejected rows in their places. NaN and "" are empty cells."""
     survey, rejected = study.survey, study.survey.rejected
-    fitted = np.ones(len(study) + len(rejected), bool)
-    fitted[[row.position for row in rejected]] = False
-
-    def placed(values: Cells | list[str], others: object) -> Cells:
-        column = np.empty(len(fitted), object if isinstance(values, list) else float)
-        column[fitted], column[~fitted] = values, others
-        return column
-
-    results = {
-        name: placed(values, "" if isinstance(values, list) else np.nan)
-        for name, values in _results(study)
-    }
     notes = [" ".join(study.notes.get(column, ())) for column in range(len(study))]
-    results["note"] = placed(notes, [row.problem for row in rejected])
-    labels = {
-        f"{name} (input)" if name in results else name: placed(
-            cells, [r.labels[name] for r in rejected]
-        )
-        for name, cells in survey.labels.items()
-    }
-    return labels | results
+    results = dict(_results(study), note=notes)
+    names = {name: f"{name} (input)" if name in results else name for name in survey.labels}
+    labels = {names[name]: cells for name, cells in survey.labels.items()}
+    frame = pl.DataFrame(labels | results, nan_to_null=True)
+    if rejected:
+        rows = [{names[k]: v for k, v in r.labels.items()} | {"note": r.problem} for r in rejected]
+        late = [row.position for row in rejected]
+        places = np.append(np.delete(np.arange(len(study) + len(late)), late), late)
+        frame = pl.concat([frame, pl.DataFrame(rows)], how="diagonal")[np.argsort(places)]
+    whole = [name for name in ("n", "hwe_df") if (frame[name] % 1 == 0).all()]
+    return frame.with_columns(pl.col(pl.String).replace("", None), pl.col(whole).cast(pl.Int64))
 
 
-def _results(study: Study) -> Iterator[tuple[str, Cells | list[str]]]:
+def _results(study: Study) -> Iterator[tuple[str, NDArray[Any] | list[str]]]:
     analysis, survey, tests = study.analysis, study.survey, study.analysis.hardy_weinberg
     yield "n", np.where(survey.sized, survey.counts.sum(axis=0).round(6), np.nan)
     by_allele = {"freq": analysis.p, "se": analysis.standard_errors}
@@ -64,53 +54,28 @@ def _results(study: Study) -> Iterator[tuple[str, Cells | list[str]]]:
 
 
 def write_frequencies(study: Study, path: StrPath) -> None:
-    columns, dialect = result_columns(study), dialect_of(path)
-    with open_output(path) as file:
-        file.write(format_rows([list(columns)], dialect))
-        if len(study) < _MANY_ROWS:
-            file.write(format_rows(zip(*map(_cells, columns.values()), strict=True), dialect))
-            return
-        import polars as pl
-
-        text = pl.col(pl.String)
-        defused = pl.when(text.str.contains(f"(?s){dialect.formula}")).then("'" + text)
-        frame = to_frame(study, columns).with_columns(defused.otherwise(text).name.keep())
-        file.write(frame.write_csv(separator=dialect.separator, include_header=False).encode())
-
-
-def _is_whole(column: Cells) -> bool:
-    return bool((np.nan_to_num(column) % 1 == 0).all())
-
-
-def _cells(column: Cells) -> list[object]:
-    if column.dtype == object:
-        return list(column)
-    kind = int if _is_whole(column) else float
-    return [None if math.isnan(value) else kind(value) for value in column.tolist()]
-
-
-def to_frame(study: Study, columns: dict[str, Cells] | None = None) -> Any:
-    """The table as a Polars frame."""
     import polars as pl
 
-    def series(name: str, cells: Cells) -> pl.Series:
-        if cells.dtype == object:
-            return pl.Series(name, cells.tolist(), pl.String).replace("", None)
-        numbers = pl.Series(name, cells, nan_to_null=True)
-        return numbers.cast(pl.Int64) if name in ("n", "hwe_df") and _is_whole(cells) else numbers
-
-    return pl.DataFrame([series(*column) for column in (columns or result_columns(study)).items()])
+    frame, dialect, text = to_frame(study), dialect_of(path), pl.col(pl.String)
+    defused = pl.when(text.str.contains(f"(?s){dialect.formula}")).then("'" + text)
+    frame = frame.with_columns(defused.otherwise(text).name.keep())
+    with open_output(path) as file:
+        file.write(format_rows([frame.columns], dialect))
+        file.write(frame.write_csv(separator=dialect.separator, include_header=False).encode())
 
 
 def write_json(study: Study, path: StrPath) -> None:
     """A list of objects with the fields of ``Estimate``, then the test of homogeneity."""
-    shared = {"homogeneity": _plain(study.homogeneity)}
+    import orjson
+
+    style = orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2 * study.analysis.full
+    homogeneity, remarks = study.homogeneity, study.survey.remarks
+    records = (
+        record | {"notes": record["notes"] + remarks, "homogeneity": homogeneity}
+        for record in _records(study)
+    )
     with open_output(path) as file:
-        for position, record in enumerate(_records(study)):
-            record["notes"] += study.survey.remarks
-            text = json.dumps(record | shared, indent=1 if study.analysis.full else None)
-            file.write(f"{',' if position else '['}\n{text}".encode())
-        file.write(b"\n]\n")
+        file.write(orjson.dumps(list(records), option=style))
 
 
 def _records(study: Study) -> Iterator[dict[str, Any]]:
@@ -126,15 +91,4 @@ def _records(study: Study) -> Iterator[dict[str, Any]]:
                 "notes": [row.problem],
             }
         else:
-            yield _plain(next(estimates))
-
-
-def _plain(value: Any) -> Any:
-    """Results as dictionaries and lists. JSON has no infinity, so that becomes null."""
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    return _plain(vars(value)) if value is not None and is_dataclass(value) else value
+            yield vars(next(estimates))

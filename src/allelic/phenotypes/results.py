@@ -71,3 +71,13 @@ class Estimate:
     methods: dict[str, Run]
     at: Point | None
     notes: list[str]  # why a number is missing, and how the counts were read
+
+    def __repr__(self) -> str:
+        where = f" in {self.population}" if self.population else ""
+        shown = [
+            f"{allele} {'?' if value is None else format(value, '.4f')}"
+            for allele, value in self.frequencies.items()
+        ]
+        return (
+            f"<Estimate of {self.system}{where}: {', '.join(shown[:8])}{' ...' * (len(shown) > 8)}>"
+        )

@@ -10,11 +10,11 @@ from allelic.fitting.batch import Floats
 from allelic.fitting.newton import newton_step
 from allelic.phenotypes.likelihood import em_step
 from allelic.phenotypes.points import evaluate, named_point
+from allelic.phenotypes.request import Reading
 from allelic.phenotypes.results import Point
 from allelic.phenotypes.system import System
 from allelic.phenotypes.system_file import load_system
-from allelic.phenotypes.tables.grid import survey_of
-from allelic.phenotypes.tables.reader import Counts, counts_grid
+from allelic.phenotypes.tables.reader import Counts, read_survey
 
 Frequencies = Mapping[str, float]
 
@@ -23,8 +23,7 @@ class Sample:
     """The phenotype counts of one population, as a function of the allele frequencies."""
 
     def __init__(self, system: StrPath | System, counts: Counts) -> None:
-        grid = counts_grid(system if isinstance(system, System) else load_system(system), counts)
-        survey = survey_of(grid, units="counts", sample_size=None)
+        survey = read_survey(load_system(system), counts, Reading(units="counts"))
         if not survey.sized[0]:
             raise AllelicError("a likelihood needs counts, or percentages with their n")
         self._model, self._counts = survey.model, survey.counts

@@ -28,7 +28,8 @@ class Study(Sequence[Estimate]):
         return len(self.survey.names)
 
     def __repr__(self) -> str:
-        return f"<Study of {self._model.system.name} in {len(self):,} populations>"
+        count = "1 population" if len(self) == 1 else f"{len(self):,} populations"
+        return f"<Study of {self._model.system.name} in {count}>"
 
     @overload
     def __getitem__(self, which: int | str) -> Estimate: ...
@@ -57,15 +58,15 @@ class Study(Sequence[Estimate]):
     def remarks(self) -> list[str]:
         """What holds for every population: how the input was read, and what was not computed."""
         analysis, remarks = self.analysis, list(self.survey.remarks)
-        if not analysis.full and analysis.settings.full is None:
+        if not analysis.full and analysis.request.full is None:
             remarks.append(
                 f"With over {MOST_FULL_POPULATIONS:,} populations, intervals, bootstraps and "
-                "inbreeding are left out. --full adds them."
+                "inbreeding are left out. `full` adds them."
             )
         if analysis.allele_intervals is not None and analysis.class_intervals is None:
             remarks.append(
                 f"With over {MOST_PROFILED_PHENOTYPES} phenotypes, their intervals are left out. "
-                "--full adds them."
+                "`full` adds them."
             )
         return remarks
 
@@ -115,13 +116,13 @@ class Study(Sequence[Estimate]):
     def path(self, method: str, column: int) -> Floats:
         """Where a method stands at the start of each round, as (alleles, rounds)."""
         likelihood = self._model.likelihood(self._counts(column))
-        return methods.path(method, likelihood, self.analysis.settings.start)
+        return methods.path(method, likelihood, self.analysis.start)
 
     def _counts(self, column: int) -> Floats:
         return self.survey.counts[:, [column]]
 
     def _estimate(self, column: int) -> Estimate:
-        analysis, survey, settings = self.analysis, self.survey, self.analysis.settings
+        analysis, survey, request = self.analysis, self.survey, self.analysis.request
         alleles, counts = self._model.alleles, self._counts(column)
         f, f_error = _numbers(row[column] for row in analysis.inbreeding or ()) or (None, None)
         bounds = _intervals(analysis.allele_intervals, column, len(alleles))
@@ -134,15 +135,15 @@ class Study(Sequence[Estimate]):
             frequencies=dict(zip(alleles, _numbers(analysis.p[:, column]), strict=True)),
             standard_errors=dict(zip(alleles, errors, strict=True)),
             log_likelihood=_numbers([analysis.log_likelihood[column]])[0],
-            level=settings.level,
+            level=request.level,
             intervals=dict(zip(alleles, bounds, strict=True)),
             phenotypes=self._phenotypes(column) if analysis.full else {},
             hardy_weinberg=_test(analysis.hardy_weinberg, column),
             inbreeding=None if f is None else Inbreeding(f, f_error),
             methods={
-                name: self.run(name, column, trace=settings.trace) for name in analysis.outcomes
+                name: self.run(name, column, trace=request.trace) for name in analysis.outcomes
             },
-            at=None if settings.at is None else evaluate(self._model, counts, settings.at)[0],
+            at=None if analysis.at is None else evaluate(self._model, counts, analysis.at)[0],
             notes=self.notes.get(column, []),
         )
 

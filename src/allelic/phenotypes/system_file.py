@@ -40,8 +40,10 @@ def system_path(name: StrPath) -> Path:
     return Path(name)
 
 
-def load_system(name: StrPath) -> System:
+def load_system(name: StrPath | System) -> System:
     """A built-in system by its name, or the system in a TOML file."""
+    if isinstance(name, System):
+        return name
     path = system_path(name)
     with path.open("rb") as file:
         content = file.read(MAX_BYTES + 1)

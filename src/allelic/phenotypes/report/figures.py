@@ -104,7 +104,7 @@ def _draw(
     window: Floats,
     paths: dict[str, Floats],
 ) -> None:
-    model, maxima, level = study.survey.model, study.analysis.maxima, study.analysis.settings.level
+    model, maxima, level = study.survey.model, study.analysis.maxima, study.analysis.request.level
     counts, best = study.survey.counts[:, [column]], maxima.p[:, [column]]
     steps = 300 if len(drawn) == 1 else 90 if len(best) <= 12 else 24
     inset = 1e-3 * np.diff(window)[:, 0]
@@ -152,7 +152,7 @@ def _draw(
 
 
 def _percent(study: Study) -> str:
-    return f"{100 * study.analysis.settings.level:g}%"
+    return f"{100 * study.analysis.request.level:g}%"
 
 
 def _legend(axes: Axes) -> None:

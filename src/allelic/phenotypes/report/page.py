@@ -3,8 +3,8 @@
 import numpy as np
 
 from allelic.files.output import StrPath
-from allelic.phenotypes.methods import METHODS
 from allelic.phenotypes.report import figures, summary
+from allelic.phenotypes.request import METHODS
 from allelic.phenotypes.study import Study
 from allelic.report.page import Page
 

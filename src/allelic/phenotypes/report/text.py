@@ -27,8 +27,8 @@ def paragraphs(study: Study, *, with_populations: bool = True) -> Iterator[str]:
     if with_populations:
         yield _text(summary.populations(study))
     yield _text(summary.comparison(study))
-    settings = study.analysis.settings
-    if settings.trace or settings.at is not None or len(settings.methods) > 1:
+    request = study.analysis.request
+    if request.trace or request.at is not None or len(request.methods) > 1:
         for estimate in study:
             yield printable(summary.heading(estimate))
             yield from (_text(section, titled=True) for section in summary.searches(estimate))

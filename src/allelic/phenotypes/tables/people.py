@@ -182,5 +182,5 @@ def _check_rivals(columns: Columns, found: list[Found], vocabulary: Vocabulary) 
             if typed and (other := owners.setdefault(trait, heading)) != heading:
                 raise AllelicError(
                     f"{columns.table.name} has phenotypes under both {other} and {heading}; "
-                    "choose with --column"
+                    "choose with `columns`"
                 )

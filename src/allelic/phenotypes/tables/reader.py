@@ -5,12 +5,14 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol, TypeGuard, runtime_checkable
 
 from allelic.errors import AllelicError, UsageError
 from allelic.files.output import StrPath
 from allelic.files.tables import Row, Table, key, open_table
 from allelic.phenotypes.labels import Vocabulary, plain
+from allelic.phenotypes.request import Reading, listed
+from allelic.phenotypes.survey import Survey
 from allelic.phenotypes.system import System
 from allelic.phenotypes.tables.columns import (
     POPULATIONS,
@@ -21,7 +23,7 @@ from allelic.phenotypes.tables.columns import (
     read_columns,
     undecorated,
 )
-from allelic.phenotypes.tables.grid import Column, Grid, vocabulary_for
+from allelic.phenotypes.tables.grid import Column, Grid, survey_of, vocabulary_for
 from allelic.phenotypes.tables.people import is_phenotype_heading, people_grid, phenotype_columns
 
 _NAMES = (*POPULATIONS, "name", "id", "sample", "year", "")
@@ -41,13 +43,21 @@ Counts = Mapping[str, float | str]
 Populations = StrPath | Frame | Mapping[str, Counts]
 
 
-def counts_grid(system: System, counts: Counts | Iterable[str]) -> Grid:
-    """One population, from its counts or from a phenotype for each person."""
-    if isinstance(counts, Mapping):
-        grid = _mapping_grid(system, {"": counts})
+def has_populations(data: object) -> TypeGuard[Populations]:
+    if isinstance(data, Mapping):
+        return any(isinstance(value, Mapping) for value in data.values())
+    return isinstance(data, str | os.PathLike | Frame)
+
+
+def read_survey(system: System, data: Any, reading: Reading) -> Survey:
+    if (isinstance(data, Mapping) or not has_populations(data)) and (reading.by or reading.columns):
+        raise UsageError("`by` and `columns` do not apply to counts")
+    if has_populations(data):
+        grid = table_grid(system, data, by=reading.by, columns=listed(reading.columns))
     else:
-        grid = replace(_mapping_grid(system, {"": Counter(counts)}), tallied=True)
-    return replace(grid, labels={})
+        grid = _mapping_grid(system, {"": data if isinstance(data, Mapping) else Counter(data)})
+        grid.tallied = not isinstance(data, Mapping)
+    return survey_of(grid, units=reading.units, sample_size=reading.sample_size)
 
 
 def table_grid(
@@ -84,7 +94,7 @@ def _grid(columns: Columns, vocabulary: Vocabulary, by: str | None, chosen: Sequ
                 f"{vocabulary.describe()}; its headings are {', '.join(columns.header[:12])}"
             )
     if by:
-        raise UsageError("--by is for a row per person; here each row is a population already")
+        raise UsageError("`by` is for a row per person; here each row is a population already")
     return _wide_grid(columns, counted, vocabulary)
 
 
@@ -241,7 +251,7 @@ def _mapping_grid(system: System, populations: Mapping[str, Counts]) -> Grid:
     return replace(
         grid,
         names=names,
-        labels={"population": names},
+        labels={"population": names} if any(names) else {},
         where=lambda row: f"{names[row]}: " if names[row] else "",
     )
 

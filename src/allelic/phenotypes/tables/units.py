@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.fitting.batch import Bools, Floats
+from allelic.phenotypes.request import MAX_PEOPLE
 
-MAX_PEOPLE = 10**12
-UNITS = ("counts", "percent")
 _ROUNDED, _LOOSE = 0.02, 0.1  # how far from 100% rounding, and then carelessness, may leave a row
 _MOST = 0.75
 
@@ -56,7 +55,7 @@ def scale(rows: Rows, usable: Bools, units: str | None, sample_size: float | Non
         else:
             problems[row] = (
                 f"the values add up to {sums[row]:.6g}, which is odd for "
-                "percentages; if they are counts, add --units counts"
+                "percentages; if they are counts, add `units` counts"
             )
     for row in np.flatnonzero((sums == 0) | (people < 1e-9)).tolist():
         problems[row] = "nobody was counted"
@@ -87,6 +86,6 @@ def _are_shares(
         return plainly, []
     remark = (
         "The rows add up to about 100, so they are read as percentages. "
-        "If they are counts, add --units counts."
+        "If they are counts, add `units` counts."
     )
     return np.ones_like(near), [remark] * bool(usable.any())

@@ -1,0 +1,62 @@
+"""What a user asks for: how to read the data, and what to compute. Each is checked as it is set."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from allelic.errors import UsageError
+
+METHODS = ("em", "newton", "nelder-mead")
+MAX_PEOPLE = 10**12
+MAX_REPLICATES = 100_000
+
+
+@dataclass(frozen=True)
+class Reading:
+    sample_size: float | None = None
+    units: str | None = None
+    by: str | None = None
+    columns: str | Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.sample_size is not None and not 1 <= self.sample_size <= MAX_PEOPLE:
+            raise UsageError(f"`sample_size` must be from 1 to {MAX_PEOPLE:,}")
+        if self.units not in (None, "counts", "percent"):
+            raise UsageError("`units` must be counts or percent")
+
+
+@dataclass(frozen=True)
+class Request:
+    level: float
+    bootstrap: int
+    seed: int
+    full: bool | None  # None: unless there are very many populations or phenotypes
+    method: str
+    start: Mapping[str, float] | None
+    trace: bool
+    at: Mapping[str, float] | None
+
+    def __post_init__(self) -> None:
+        check_level(self.level)
+        if not 0 <= self.bootstrap <= MAX_REPLICATES:
+            raise UsageError(f"`bootstrap` must be from 0 to {MAX_REPLICATES:,}")
+        if self.seed < 0:
+            raise UsageError("`seed` must not be negative")
+        if not set(self.methods) <= set(METHODS):
+            raise UsageError(f"`method` must be auto, {', '.join(METHODS)} or all")
+
+    @property
+    def methods(self) -> tuple[str, ...]:
+        """The classical methods to run beside the default one."""
+        name = self.method.lower().replace("_", "-")
+        if name == "auto":
+            return METHODS if self.trace or self.start is not None else ()
+        return METHODS if name == "all" else (name,)
+
+
+def check_level(level: float) -> None:
+    if not 0.01 <= level <= 0.999999:
+        raise UsageError("`level` must be from 0.01 to 0.999999, such as 0.95")
+
+
+def listed(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)
