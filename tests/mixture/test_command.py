@@ -66,7 +66,7 @@ def test_named_columns_win_over_known_ones(tmp_path):
     assert allelic.genotype("in", ref_column="File2R", alt_column="file2a").mu[1] == 0.5
     with pytest.raises(AllelicError, match="no column tumour"):
         allelic.genotype("in", ref_column="tumour", alt_column="File2A")
-    with pytest.raises(AllelicError, match="name both"):
+    with pytest.raises(AllelicError, match="give both `ref_column`"):
         allelic.genotype("in", ref_column="File2R")
 
 
@@ -285,3 +285,13 @@ def test_help_and_small_tables_load_only_what_they_need():
     ]:
         loaded = subprocess.check_output([sys.executable, "-c", script.format(call)], text=True)
         assert unwanted.isdisjoint(loaded.split())
+
+
+def test_python_takes_classes_by_name_and_errors_name_keywords():
+    counts = [40, 21, 0], [41, 40, 38]
+    named = allelic.genotype(*counts, mu={"BB": 0.1, "AA": 0.9, "AB": 0.4}, max_iterations=1)
+    assert (named.mu == allelic.genotype(*counts, mu=(0.9, 0.4, 0.1), max_iterations=1).mu).all()
+    assert max(len(repr(part)) for part in (named, named.fit, named.histogram)) < 250
+    for wrong in (0.5, {"AA": 1}):
+        with pytest.raises(AllelicError, match="`pi` takes three numbers"):
+            allelic.genotype(*counts, pi=wrong)

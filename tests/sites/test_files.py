@@ -1,6 +1,6 @@
 import contextlib
 import gzip
-import io
+import os
 import sys
 
 import numpy as np
@@ -10,7 +10,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from allelic import AllelicError
-from allelic.files import variant_stream
+from allelic.files import variants
 from allelic.genetics.groups import read_groups
 from allelic.sites.job import site_freq
 from tests.sites.files import simulated, vcf_text, write
@@ -36,7 +36,7 @@ def test_every_format_chunking_and_thread_count_agrees(
     cohort, tmp_path, monkeypatch, kind, threads
 ):
     expected = site_freq(write(tmp_path, cohort))
-    monkeypatch.setattr(variant_stream, "PIECE", 20_000)
+    monkeypatch.setattr(variants, "PIECE", 20_000)
     table = site_freq(write(tmp_path, cohort, kind), threads=threads)
     assert_frame_equal(table, expected, check_exact=kind in "vz", abs_tol=1e-5)
 
@@ -57,8 +57,12 @@ def test_every_format_chunking_and_thread_count_agrees(
     ids=["crlf", "bom", "no-end", "blank", "tabs", "spaces", "latin-1", "vcf-4.4", "gzip"],
 )
 def test_a_vcf_as_saved_reads_like_the_clean_one(tmp_path, monkeypatch, saved):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(saved))))
-    assert site_freq("-").equals(site_freq(write(tmp_path, SMALL)))
+    outlet, inlet = os.pipe()
+    os.write(inlet, saved)
+    os.close(inlet)
+    with os.fdopen(outlet) as pipe:
+        monkeypatch.setattr(sys, "stdin", pipe)
+        assert site_freq("-").equals(site_freq(write(tmp_path, SMALL)))
 
 
 @pytest.mark.parametrize(
@@ -68,12 +72,12 @@ def test_a_vcf_as_saved_reads_like_the_clean_one(tmp_path, monkeypatch, saved):
         ("a,b\n1,2\n", "not a VCF"),
         (SMALL.replace("\t", " "), "no tab-separated #CHROM"),
         (SMALL.replace("s2", "s1"), "two samples named s1"),
-        (SMALL.replace("\t1/1:.:.", ""), "line 10: .* header's 3 samples"),
-        (SMALL.replace("\t.:.", "\t.:.\t0/0"), "line 11: .* header's 3 samples"),
-        (SMALL.replace("0,9,70", "0,x,70"), "line 10: sample s2 .* cannot be read"),
+        (SMALL.replace("\t1/1:.:.", ""), "line 10: .* its 3 samples"),
+        (SMALL.replace("\t.:.", "\t.:.\t0/0"), "line 11: .* its 3 samples"),
+        (SMALL.replace("0,9,70", "0,x,70"), "line 10: .* hold numbers"),
         (SMALL.replace("1/1:", "1/2:"), "sample s3 names an allele"),
-        (SMALL.replace("1\t2\t", "1\ttwo\t"), "line 11: this is not a valid record"),
-        (SMALL + SMALL, "line 13: this is not a valid record"),
+        (SMALL.replace("1\t2\t", "1\ttwo\t"), "line 11: this is not a valid VCF record"),
+        (SMALL + SMALL, "line 13: this is not a valid VCF record"),
         (vcf_text("C,G PL 0,1,2,3"), "wrong number of likelihoods"),
         (vcf_text("C GT " + "/".join("0" * 65)), "past the limit"),
         (vcf_text(",".join("C" * 256) + " GT 0/1"), "past the limit"),

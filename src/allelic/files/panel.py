@@ -1,35 +1,26 @@
 """The sites that ``--sites`` asks for: the first five columns of a VCF or BCF."""
 
 import re
-import zlib
-from array import array
-from codecs import BOM_UTF8
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pysam
 
 from allelic.errors import AllelicError
 from allelic.files.lines import Lines
 from allelic.files.output import StrPath
 from allelic.files.regions import unknown_contig
-from allelic.files.text import TAB
-from allelic.files.variant_stream import pieces
+from allelic.files.text import NEWLINE, TAB
+from allelic.files.variant_batches import Variants
+from allelic.files.variants import VariantReader
 from allelic.files.vcf import is_vcf
 from allelic.jit.compiled import Array
-from allelic.reads.bgzf import bytes_at, check_not_truncated
 from allelic.reads.records import N
 from allelic.reads.reference import CODES, Reference
 from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK, merged
 
 MOST_SITE_ALLELES = 200
-_HEAD = 1 << 12
-_BCF_MAGIC = b"BCF\2"
-_SITE = re.compile(rb"(?!#)(\S+)\t(\d{1,18})\t([^\t]+\t[A-Za-z]+\t\S+)(?:\t|\r?$)")
+_BAD_LABEL = re.compile(rb"^(?![^\t]+\t[A-Za-z]+\t\S+$|\Z)", re.MULTILINE)
 
 
 class Panel(NamedTuple):
@@ -76,65 +67,40 @@ def holds_variants(path: StrPath) -> bool:
     """Whether a file is VCF or BCF. A pipe cannot be looked into, and is taken to be VCF."""
     if is_vcf(path) or not Path(path).is_file():
         return True
-    return _start(path).startswith((b"##fileformat=VCF", b"#CHROM\tPOS\tID", _BCF_MAGIC))
+    return VariantReader(path).header.startswith(("##fileformat=VCF", "#CHROM\tPOS\tID"))
 
 
 def read_panel(path: StrPath, reference: Reference, regions: Array | None) -> Panel:
     """With regions, sites on contigs that the run lacks are left out; without, they are refused."""
-    keys, ends, text = array("q"), array("q"), bytearray()
-    numbers, lengths = reference.numbers, reference.lengths.tolist()
-    is_bcf = Path(path).is_file() and _start(path).startswith(_BCF_MAGIC)
-    for name, position, columns in _bcf_sites(path) if is_bcf else _vcf_sites(path):
-        if (contig := numbers.get(name)) is None:
-            if regions is None:
-                raise unknown_contig(str(path), name, reference)
-            continue
-        if not 0 < position <= lengths[contig]:
-            raise AllelicError(f"{path}: the site at {name}:{position} lies outside its contig")
-        if columns.count(b",") + 2 > MOST_SITE_ALLELES:
-            raise AllelicError(
-                f"{path}: {name}:{position} is past the limit of {MOST_SITE_ALLELES} alleles"
-            )
-        text += columns
-        keys.append((contig << CONTIG_SHIFT) + position - 1)
-        ends.append(len(text))
-    sites = Lines(np.array(keys, np.int64), np.array(ends, np.int64), np.frombuffer(text, np.uint8))
-    if not len(keys):
+    reader = VariantReader(path)
+    parts = [_sites(reader, decode(), reference, regions is None) for decode in reader.chunks()]
+    if not any(len(part.keys) for part in parts):
         raise AllelicError(f"{path} holds no site on the contigs of the reads")
-    return Panel(str(path), sites.take(sites.keys.argsort(kind="stable")))
+    keys, text = np.hstack([part.keys for part in parts]), np.hstack([part.text for part in parts])
+    ends = np.hstack([np.diff(part.ends, prepend=0) for part in parts]).cumsum()
+    return Panel(str(path), Lines(keys, ends, text).take(keys.argsort(kind="stable")))
 
 
-def _start(path: StrPath) -> bytes:
-    """A file's first bytes, inflated if need be."""
-    start = bytes_at(Path(path), 0, _HEAD)
-    with suppress(zlib.error):
-        start = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(start, _HEAD)
-    return start.removeprefix(BOM_UTF8)
-
-
-def _vcf_sites(path: StrPath) -> Iterator[tuple[str, int, bytes]]:
-    """Each record's contig, position, and its ID, REF and ALT columns."""
-    number, rest = 0, b""
-    with Path(path).open("rb") as file:
-        for piece in chain(pieces(file, str(path), map), [b"\n"]):
-            *lines, rest = (rest + piece).split(b"\n")
-            for line in lines:
-                number += 1
-                if site := _SITE.match(line):
-                    yield site[1].decode(errors="replace"), int(site[2]), site[3]
-                elif line.strip() and not line.removeprefix(BOM_UTF8).startswith(b"#"):
-                    raise AllelicError(
-                        f"line {number:,} of {path} is not a VCF record: expected CHROM, POS, ID, "
-                        "REF and ALT, with tabs between"
-                    )
-
-
-def _bcf_sites(path: StrPath) -> Iterator[tuple[str, int, bytes]]:
-    check_not_truncated(str(path), Path(path))
-    try:
-        with pysam.VariantFile(str(Path(path).absolute()), drop_samples=True) as records:
-            for record in records:
-                columns = record.id or ".", record.ref or "N", ",".join(record.alts or ".")
-                yield record.chrom, record.pos, "\t".join(columns).encode()
-    except (OSError, ValueError, NotImplementedError, IndexError) as error:
-        raise AllelicError(f"{path} is a damaged BCF") from error
+def _sites(reader: VariantReader, variants: Variants, reference: Reference, whole: bool) -> Lines:
+    sites, names, labels, _ = variants
+    if whole and (unknown := [name for name in names if name not in reference.numbers]):
+        raise unknown_contig(reader.name, unknown[0], reference)
+    if bad := _BAD_LABEL.search(labels.data):
+        number = sites["number"][sites["label_end"].searchsorted(bad.start(), "right")]
+        raise reader.error(number, "expected an ID, bases as REF, and ALT, with tabs between")
+    contigs = np.array([reference.numbers.get(name, -1) for name in names], np.int64)[
+        sites["contig"]
+    ]
+    positions, is_known = sites["position"], contigs >= 0
+    for is_wrong, problem in (
+        ((positions < 1) | (positions > reference.lengths[contigs]), "lies outside its contig"),
+        (sites["alleles"] > MOST_SITE_ALLELES, f"is past the limit of {MOST_SITE_ALLELES} alleles"),
+    ):
+        for site in sites[is_wrong & is_known][:1]:
+            place = f"{names[site['contig']]}:{site['position']}"
+            raise reader.error(site["number"], f"the site at {place} {problem}")
+    keys, ends = (
+        (contigs << CONTIG_SHIFT) + positions - 1,
+        sites["label_end"] - np.arange(len(sites)) - 1,
+    )
+    return Lines(keys, ends, labels[labels != NEWLINE]).take(np.flatnonzero(is_known))

@@ -145,7 +145,7 @@ def _after_header(text: Text, header_line: int) -> IO[bytes] | None:
     file = text.bytes()
     head = b"".join(file.readline(MAX_LINE) for _ in range(header_line))
     aligned = head.count(b"\n") == len(head.splitlines()) == header_line > 0
-    return file if aligned and not text.encoding.startswith("utf_16") else None
+    return file if aligned and not text.encoding.lower().startswith("utf-16") else None
 
 
 def _blocks(file: IO[bytes]) -> Iterator[bytes]:

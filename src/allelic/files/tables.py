@@ -24,7 +24,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, TypeVar, cast
 
-import charset_normalizer
+import chardet
 
 from allelic.errors import AllelicError
 from allelic.files.output import StrPath
@@ -46,6 +46,7 @@ Number = TypeVar("Number", int, float)
 
 MAX_LINE = 1 << 20
 _SAMPLE_LINES = 200
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SAM_HEADER = re.compile(r"@(HD|SQ|RG|PG|CO)\t")  # GATK puts one above its tables
 
@@ -185,24 +186,16 @@ def _recognise(
     if start.startswith(_WORKBOOKS):
         content = _sheet(name, _inflated(file).read(), is_header)
         readings = {"\t": content[:_SAMPLE_LINES]}
-    else:
-        content = Text(file, _encoding(name, start))
+    elif encoding := chardet.detect(start, max_bytes=MAX_LINE, include_encodings=_ENCODINGS)[
+        "encoding"
+    ]:
+        content = Text(file, encoding)
         readings = _readings(content)
+    else:
+        raise AllelicError(f"{name} is not a table: give delimited text or an Excel workbook")
     if not (layout := find_layout(readings, is_header, names)):
         raise AllelicError(f"{name} is empty")
     return Table(name, layout.header, layout.header_line, layout.separator, content)
-
-
-def _encoding(name: str, start: bytes) -> str:
-    whole_characters = start if len(start) < MAX_LINE else start.rstrip(bytes(range(128, 256)))
-    matches = charset_normalizer.from_bytes(
-        whole_characters, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10
-    )
-    # Text that is valid as UTF-8 is UTF-8, whichever reading looks more like a language.
-    match = min(matches, key=lambda match: match.encoding != "utf_8", default=None)
-    if match is None or "\0" in str(match):
-        raise AllelicError(f"{name} is not a table: give delimited text or an Excel workbook")
-    return match.encoding
 
 
 def _readings(text: Text) -> dict[str, list[Row]]:

@@ -1,7 +1,7 @@
 """Allele frequencies at one site, by gene-counting EM over genotype likelihoods.
 
 Make one ``Workspace`` per thread with ``new_workspace``, then call ``count_genes`` from a kernel.
-The genotypes' number, order and priors are in ``variant_genotypes``.
+The genotypes' number, order and priors are in ``genotypes``.
 """
 
 import math
@@ -13,7 +13,6 @@ from allelic.genetics.genotypes import (
     genotype_priors,
     next_genotype,
 )
-from allelic.genetics.site_arithmetic import dot, log
 from allelic.genetics.site_workspace import (
     END,
     GENOTYPES,
@@ -24,6 +23,7 @@ from allelic.genetics.site_workspace import (
     new_workspace,
 )
 from allelic.jit.compiled import helper
+from allelic.jit.sums import dot
 
 __all__ = ["Workspace", "count_genes", "expected_copies", "fit", "new_workspace"]
 
@@ -178,10 +178,8 @@ def _log_likelihood(frequencies: Floats, alleles: int, inbreeding: float, work: 
     for block in range(work.block_count[0]):
         _marginalise(frequencies, alleles, inbreeding, block, work)
         start, end = work.blocks[block, START], work.blocks[block, END]
-        logarithms = work.marginals[start:end]
-        for sample in range(len(logarithms)):
-            logarithms[sample] = log(logarithms[sample])
-        total += dot(logarithms, work.weights[start:end])
+        for sample in range(start, end):
+            total += work.weights[sample] * math.log(work.marginals[sample])
     return total
 
 

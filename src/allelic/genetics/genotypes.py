@@ -19,8 +19,6 @@ _SMALLEST_HOMOZYGOTE_SHARE = 1e-9
 @helper
 def genotype_count(alleles: int, ploidy: int) -> int:
     """The number of genotypes. Counts above 2^40 are cut short, so that none overflows."""
-    if ploidy == 2:
-        return alleles * (alleles + 1) >> 1
     if ploidy <= 2:  # the usual case, without a division
         return alleles * (alleles + 1) >> 1 if ploidy == 2 else alleles if ploidy else 1
     count = 1

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from allelic.errors import AllelicError
 from allelic.files.output import StrPath
@@ -13,17 +13,35 @@ SAMPLE_COLUMNS = ("sample", "sample id", "sample name", "iid", "individual", "in
 GROUP_COLUMNS = ("group", "population", "pop", "population code", "cluster", "cohort", "breed")
 _UNNAMED_COLUMNS = [""] * 64
 
+Groups = StrPath | Mapping[str, str]
 Matcher = Callable[[str], str | None]
 
 
-def read_groups(path: StrPath, samples: Sequence[str]) -> dict[str, str]:
-    """The group of each of these samples, in their order.
+def read_groups(groups: Groups, samples: Sequence[str]) -> dict[str, str]:
+    """The group of each of these samples, in their order, from a mapping or a table.
 
-    Columns are found by name; failing that, the group is the column after the samples. Samples
-    that the table lacks, or leaves blank, form the group ``ungrouped``. Other rows are ignored.
-    Groups that differ only in case or spacing are one.
+    Samples that it lacks, or leaves blank, form the group ``ungrouped``. Other rows are ignored.
     """
     match = _matcher(samples)
+    if isinstance(groups, Mapping):
+        source = "`groups`"
+        named = {match(str(name)): str(group) for name, group in groups.items()}
+        found = {sample: group for sample, group in named.items() if sample is not None}
+    else:
+        source, found = str(groups), _read_table(groups, match)
+    if not found:
+        raise AllelicError(
+            f"{source} gives no group to any sample, such as {', '.join(samples[:3])}; "
+            "it needs sample names and their groups"
+        )
+    return {sample: found.get(sample, UNGROUPED) for sample in samples}
+
+
+def _read_table(path: StrPath, match: Matcher) -> dict[str, str]:
+    """Columns are found by name; failing that, the group is the column after the samples.
+
+    Groups that differ only in case or spacing are one.
+    """
     found: dict[str, str] = {}
     spellings: dict[str, str] = {}
     with open_table(path, is_header=_is_header, names=_UNNAMED_COLUMNS) as table:
@@ -36,12 +54,7 @@ def read_groups(path: StrPath, samples: Sequence[str]) -> dict[str, str]:
             if found.setdefault(sample, group) != group:
                 problem = f"{sample} is in both {found[sample]} and {group}"
                 raise table.error(row.line, None, problem)
-        if not found:
-            raise AllelicError(
-                f"{table.name} gives no group to any sample, such as {', '.join(samples[:3])}; "
-                "it needs a column of sample names and one of groups"
-            )
-    return {sample: found.get(sample, UNGROUPED) for sample in samples}
+    return found
 
 
 def _folded(name: str) -> str:

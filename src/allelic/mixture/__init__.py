@@ -7,7 +7,7 @@ them, checks that each class kept its meaning, and turns to a beta-binomial mixt
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from allelic.mixture.settings import GENOTYPES, Priors, Settings
+from allelic.mixture.settings import GENOTYPES, FitOptions, Priors
 
 if TYPE_CHECKING:
     from allelic.mixture.choice import fit
@@ -28,11 +28,11 @@ __all__ = [
     "GENOTYPES",
     "Calls",
     "Fit",
+    "FitOptions",
     "Genotyping",
     "Histogram",
     "Model",
     "Priors",
-    "Settings",
     "fit",
     "likelihoods",
     "log_likelihood",

@@ -15,7 +15,7 @@ from allelic.fitting.iterate import iterate
 from allelic.mixture.beta_binomial import BetaBinomial
 from allelic.mixture.model import LOWEST_ERROR_RATE, Fit, Model, Round
 from allelic.mixture.selection import Selection
-from allelic.mixture.settings import Priors, Settings
+from allelic.mixture.settings import FitOptions, Priors
 from allelic.mixture.steps import Floats, bayes, floats, log_prior
 
 MU_RANGES = ((0.9, 1 - LOWEST_ERROR_RATE), (0.35, 0.65), (LOWEST_ERROR_RATE, 0.2))
@@ -93,7 +93,7 @@ class Posterior:
         return point
 
 
-def fit_beta_binomial(table: Selection, settings: Settings) -> Fit:
+def fit_beta_binomial(table: Selection, settings: FitOptions) -> Fit:
     posterior = Posterior(table, settings.priors)
     trace = iterate(
         posterior.climb,

@@ -9,13 +9,13 @@ from allelic.mixture.histogram import Histogram
 from allelic.mixture.model import Fit, Model
 from allelic.mixture.plain import fit_binomial
 from allelic.mixture.selection import Selection
-from allelic.mixture.settings import DEFAULTS, GENOTYPES, Settings
+from allelic.mixture.settings import DEFAULTS, GENOTYPES, FitOptions
 
 # Wide enough for a tumour, whose normal cells pull AB and BB towards the reference.
 SOUND_MU = ((0.9, 1.0), (0.2, 0.85), (0.0, 0.35))
 
 
-def fit(counts: Histogram, settings: Settings = DEFAULTS) -> Fit:
+def fit(counts: Histogram, settings: FitOptions = DEFAULTS) -> Fit:
     """Fit the mixture of the family that the settings name.
 
     The family ``auto`` gives the plain binomial fit where that is sound, and else the bounded

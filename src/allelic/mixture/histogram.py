@@ -11,7 +11,7 @@ Ints = NDArray[np.int64]
 _DENSE_CELLS = 1 << 19  # up to here, counting into a grid beats sorting
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Histogram:
     """The distinct pairs of reference count and depth, and how many loci have each."""
 
@@ -56,6 +56,9 @@ class Histogram:
         stacked = np.hstack([(part.ref_count, part.depth, part.loci) for part in parts])
         pairs, index = cls.indexed(stacked[0], stacked[1])
         return cls(pairs.ref_count, pairs.depth, np.bincount(index, stacked[2]).astype(np.int64))
+
+    def __repr__(self) -> str:
+        return f"<Histogram of {self.size:,} loci in {len(self):,} pairs of counts>"
 
     def __len__(self) -> int:
         return len(self.loci)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,10 +14,10 @@ from allelic.errors import AllelicError, UsageError
 from allelic.files.output import StrPath, check_outputs
 from allelic.files.table_writer import dialect_of
 from allelic.files.vcf import is_vcf
-from allelic.mixture import Fit, Genotyping, Histogram, Model, Priors, Settings, fit
+from allelic.mixture import Fit, FitOptions, Genotyping, Histogram, Model, Priors, fit
 from allelic.mixture.model_file import load_model, parameters
 from allelic.mixture.model_file import save_model as save
-from allelic.mixture.settings import DEFAULTS, PLOT_DEPTH, THRESHOLD
+from allelic.mixture.settings import DEFAULTS, PLOT_DEPTH, THRESHOLD, PerClass, in_order
 from allelic.mixture.tables.calls import write_calls
 from allelic.mixture.tables.counts import CountTable, counts_in_memory, open_counts
 
@@ -25,19 +25,26 @@ MAX_PLOT_DEPTH = 1_000_000
 MAX_KEPT_ROWS = 20_000_000  # past this, the calls of a table that is written out are not kept
 
 
+class Frame(Protocol):
+    """A pandas or Polars data frame."""
+
+    @property
+    def columns(self) -> Any: ...
+
+
 def genotype(
-    counts: Any,
+    counts: StrPath | Frame | Mapping[str, ArrayLike] | ArrayLike,
     depth: ArrayLike | None = None,
     *,
     output: StrPath | None = None,
     posteriors: bool = False,
     threshold: float = THRESHOLD,
     family: str = DEFAULTS.family,
-    pi: Iterable[float] = DEFAULTS.pi,
-    mu: Iterable[float] = DEFAULTS.mu,
-    alpha: Iterable[float] = DEFAULTS.priors.alpha,
-    beta: Iterable[float] = DEFAULTS.priors.beta,
-    delta: Iterable[float] = DEFAULTS.priors.delta,
+    pi: PerClass = DEFAULTS.pi,
+    mu: PerClass = DEFAULTS.mu,
+    alpha: PerClass = DEFAULTS.priors.alpha,
+    beta: PerClass = DEFAULTS.priors.beta,
+    delta: PerClass = DEFAULTS.priors.delta,
     epsilon: float = DEFAULTS.epsilon,
     max_iterations: int = DEFAULTS.max_iterations,
     model: StrPath | Model | None = None,
@@ -57,14 +64,14 @@ def genotype(
     column names to arrays, or an array of reference counts with their ``depth``. The other
     arguments are the options of ``allelic genotype``. Nothing is written unless a path is given.
     """
-    priors = Priors(tuple(alpha), tuple(beta), tuple(delta))
-    settings = Settings(family, tuple(pi), tuple(mu), priors, epsilon, max_iterations)
+    priors = Priors(*map(in_order, (alpha, beta, delta)))
+    settings = FitOptions(family, in_order(pi), in_order(mu), priors, epsilon, max_iterations)
     if not 0 < threshold <= 1:
-        raise UsageError("the threshold is a probability above 0, such as 0.9")
+        raise UsageError("`threshold` is a probability above 0, such as 0.9")
     if not 0 < plot_depth <= MAX_PLOT_DEPTH:
-        raise UsageError(f"the depth to plot must lie from 1 to {MAX_PLOT_DEPTH:,}")
+        raise UsageError(f"`plot_depth` must lie from 1 to {MAX_PLOT_DEPTH:,}")
     if model is not None and settings != DEFAULTS:
-        raise UsageError("a saved model is applied as it is; leave out the options of the fit")
+        raise UsageError("a saved `model` is applied as it is; leave out the options of the fit")
     inputs = [path for path in (counts, model) if isinstance(path, str | os.PathLike)]
     _check_outputs(output, [json, save_model, report], plots, inputs)
     given = model if model is None or isinstance(model, Model) else load_model(model)
@@ -118,7 +125,7 @@ def _open(
     is_path = isinstance(counts, str | os.PathLike)
     is_frame = isinstance(counts, Mapping) or hasattr(counts, "columns")
     if (is_path or is_frame) == (depth is not None):
-        raise UsageError("give a path, a data frame, or reference counts and their depths")
+        raise UsageError("give a path, a data frame, or reference counts and their `depth`")
     if is_path:
         return open_counts(counts, named)
     if depth is not None:
@@ -151,7 +158,7 @@ def _sample_name(counts: Any) -> str:
     return Path(os.fspath(counts).removesuffix(".gz")).stem
 
 
-def _details(result: Genotyping, settings: Settings | None) -> dict[str, object]:
+def _details(result: Genotyping, settings: FitOptions | None) -> dict[str, object]:
     return {
         "log_posterior": result.log_posterior,
         "iterations": result.iterations,

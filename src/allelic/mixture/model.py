@@ -1,6 +1,6 @@
 """A mixture's parameters, the calls that they imply, and the record of how they were fitted."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -74,8 +74,8 @@ class Fit:
     """A fitted model and its course. A model that was given, not fitted, has no rounds."""
 
     model: Model
-    caller: Model  # gives the calls: in EM, the model of the last E-step
-    rounds: tuple[Round, ...] = ()
+    caller: Model = field(repr=False)  # gives the calls: in EM, the model of the last E-step
+    rounds: tuple[Round, ...] = field(default=(), repr=False)
     converged: bool = True
     fewest_non_ref: int = 0  # if above 0, loci with fewer such reads were taken as left out
     reason: str = ""  # why the plain binomial fit is unsound, if it is

@@ -5,11 +5,11 @@ import numpy as np
 from allelic.fitting.iterate import iterate
 from allelic.mixture.histogram import Histogram
 from allelic.mixture.model import Fit, Model, Round
-from allelic.mixture.settings import Settings
+from allelic.mixture.settings import FitOptions
 from allelic.mixture.steps import log_posterior, responsibilities, update_mu, update_pi
 
 
-def fit_binomial(counts: Histogram, settings: Settings) -> Fit:
+def fit_binomial(counts: Histogram, settings: FitOptions) -> Fit:
     x, n, loci = counts.ref_count, counts.depth, counts.loci
     priors, epsilon = settings.priors, settings.epsilon
 

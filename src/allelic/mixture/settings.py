@@ -1,18 +1,26 @@
 """The mixture's classes, priors and starting values, each checked as it is set."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from allelic.errors import UsageError
 
 ByClass = tuple[float, ...]  # for AA, AB and BB
+PerClass = Iterable[float] | Mapping[str, float]
 
 GENOTYPES = ("AA", "AB", "BB")
 FAMILIES = ("auto", "binomial", "beta-binomial")
 THRESHOLD = 0.9
 PLOT_DEPTH = 40
 MOST_ITERATIONS = 10_000
+
+
+def in_order(values: PerClass) -> ByClass:
+    """A mapping's values for AA, AB and BB. What is not three numbers is left to ``by_class``."""
+    if isinstance(values, Mapping):
+        return tuple(values[name] for name in GENOTYPES if name in values)
+    return tuple(values) if isinstance(values, Iterable) else ()
 
 
 def by_class(name: str, values: Iterable[float], lowest: float, highest: float) -> ByClass:
@@ -44,14 +52,14 @@ class Priors:
     def __post_init__(self) -> None:
         # Below 1 the density is infinite at an edge, and the posterior has no maximum.
         for name in ("alpha", "beta", "delta"):
-            by_class(name, getattr(self, name), 1, 1e12)
+            by_class(f"`{name}`", getattr(self, name), 1, 1e12)
 
 
 PRIORS = Priors()
 
 
 @dataclass(frozen=True)
-class Settings:
+class FitOptions:
     """A fit starts at ``pi`` and ``mu``, and ends when it gains less than ``epsilon``."""
 
     family: str = "auto"
@@ -63,16 +71,16 @@ class Settings:
 
     def __post_init__(self) -> None:
         if self.family not in FAMILIES:
-            raise UsageError(f"the family is one of {', '.join(FAMILIES)}, not {self.family!r}")
-        pi, mu = weights("pi", self.pi), by_class("mu", self.mu, 0, 1)
+            raise UsageError(f"`family` is one of {', '.join(FAMILIES)}, not {self.family!r}")
+        pi, mu = weights("`pi`", self.pi), by_class("`mu`", self.mu, 0, 1)
         if 0 in pi or 0 in mu or 1 in mu:
-            raise UsageError("start pi and mu strictly between 0 and 1, or EM cannot move them")
+            raise UsageError("start `pi` and `mu` strictly between 0 and 1, or EM cannot move them")
         if not mu[0] > mu[1] > mu[2]:
-            raise UsageError("mu is the chance of a reference read, so it falls from AA to BB")
+            raise UsageError("`mu` is the chance of a reference read, so it falls from AA to BB")
         if not 0 < self.epsilon < math.inf:
-            raise UsageError("epsilon must be a number above 0")
+            raise UsageError("`epsilon` must be a number above 0")
         if not 0 < self.max_iterations <= MOST_ITERATIONS:
-            raise UsageError(f"the limit on iterations must lie from 1 to {MOST_ITERATIONS:,}")
+            raise UsageError(f"`max_iterations` must lie from 1 to {MOST_ITERATIONS:,}")
 
 
-DEFAULTS = Settings()
+DEFAULTS = FitOptions()

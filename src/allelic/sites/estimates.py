@@ -1,7 +1,6 @@
 """Frequencies, standard errors, inbreeding and a Hardy-Weinberg test for many sites at once.
 
-A cell is one group of samples at one site. A pattern is what one or more of its samples show:
-the same likelihoods, or the same called genotype.
+A cell is one group of samples at one site.
 """
 
 import math
@@ -9,116 +8,137 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allelic.files.variant_batches import Fields, RecordError
 from allelic.genetics.gene_counting import expected_copies, fit
-from allelic.genetics.genotypes import Floats, Ints, genotype_count, genotype_index
+from allelic.genetics.genotypes import MAX_PLOIDY, Floats, Ints
 from allelic.genetics.site_workspace import PLOIDY, Workspace, load, new_workspace
-from allelic.jit.compiled import Array, Row, helper, kernel, row_type
-
-GT, PL, GL = 1, 2, 4  # the sources of a pattern
-PATTERN = row_type(
-    repeats=np.int32,
-    ploidy=np.int32,  # 0 if it says nothing
-    source=np.int32,
-    first_value=np.int32,
+from allelic.jit.compiled import Array, helper, kernel
+from allelic.sites.evidence import (
+    CELL,
+    FINE,
+    GT,
+    MAX_ALLELES,
+    MAX_GENOTYPES,
+    MAX_LIKELIHOODS,
+    TOO_COMPLEX,
+    Evidence,
+    gather,
+    new_evidence,
 )
+
 # Below this p-value, frequencies that assume equilibrium would be biased, so F is allowed for.
 INBRED_BELOW = 1e-4
-NUDGE = 1e-6
-WORST_PHRED = 2000
-_FROM_PHRED = 10 ** (-np.arange(WORST_PHRED + 1) / 10)
+NUDGE = 1e-6  # of a frequency, to find the likelihood's curvature
+_FEW_GENOTYPES = 32  # sites with more get scratch of their own, so that the usual one stays small
 
 
-class Patterns(NamedTuple):
-    alleles: Ints  # [cells]
-    first_pattern: Ints  # [cells + 1]
-    patterns: Array  # of PATTERN
-    values: (
-        Array  # float32: phred values from 0 to WORST_PHRED, or a called genotype's sorted alleles
-    )
+class Members(NamedTuple):
+    """The samples of each group."""
+
+    samples: Ints  # group by group
+    bounds: Ints  # [groups + 1]
 
 
 class Estimates(NamedTuple):
     """NaN stands for what the data cannot tell."""
 
-    samples: Ints  # [cells]: those that carry information
-    sources: Ints  # [cells]: GT, PL and GL, or-ed together
-    inbreeding: Floats  # [cells]
-    hwe_p: Floats  # [cells]
-    frequencies: Floats  # each cell's alleles in turn
+    alleles: Ints  # [sites]
+    first_allele: Ints  # [sites]: its row in the last two arrays
+    samples: Floats  # [sites, groups]: those that carry information
+    sources: Ints  # [sites, groups]: a bit for each field that was used
+    inbreeding: Floats  # [sites, groups]
+    hwe_p: Floats  # [sites, groups]
+    frequencies: Floats  # [each site's alleles in turn, groups]
     standard_errors: Floats
 
 
 class _Scratch(NamedTuple):
-    likelihoods: Floats  # [patterns, genotypes]
-    ploidy: Ints  # [patterns]
+    cell: Array  # one CELL
     fits: Floats  # [2, alleles]: without inbreeding and with it
     copies: Floats  # [2, alleles]
     information: Floats  # [alleles, alleles]
     free: Ints  # [alleles]
 
 
-def estimate_sites(data: Patterns, most_genotypes: int) -> Estimates:
-    cells, alleles = len(data.alleles), int(data.alleles.max(initial=1))
-    rows = int(np.diff(data.first_pattern).max(initial=0))
+def estimate_sites(sites: Array, fields: Fields, members: Members) -> Estimates:
+    """Raises a ``RecordError`` of one of the ``PROBLEMS``, the site's number and the sample."""
+    alleles, groups = sites["alleles"].copy(), len(members.bounds) - 1
     out = Estimates(
-        np.zeros(cells, np.int64),
-        np.zeros(cells, np.int64),
-        *(np.full(size, np.nan) for size in (cells, cells, *[data.alleles.sum()] * 2)),
+        alleles,
+        alleles.cumsum() - alleles,
+        np.zeros((len(sites), groups)),
+        np.zeros((len(sites), groups), np.int64),
+        *np.full((2, len(sites), groups), np.nan),
+        *np.full((2, alleles.sum(), groups), np.nan),
     )
-    scratch = _Scratch(
-        np.empty((rows, most_genotypes)),
-        np.empty(rows, np.int64),
-        np.empty((2, alleles)),
-        np.empty((2, alleles)),
-        np.empty((alleles, alleles)),
-        np.empty(alleles, np.int64),
+    genotypes = np.maximum(
+        _most_genotypes(alleles, fields.widths[:, GT]), fields.widths.max(axis=1)
     )
-    _estimate(data, scratch, new_workspace(rows, most_genotypes, alleles), out)
+    samples = int(np.diff(members.bounds).max())
+    size_class = np.log2(genotypes.clip(_FEW_GENOTYPES)).round(1)
+    for chosen in (np.flatnonzero(size_class == size) for size in np.unique(size_class)):
+        widest = int(min(genotypes[chosen].max(), MAX_GENOTYPES))
+        most = int(min(alleles[chosen].max(), MAX_ALLELES))
+        work = new_workspace(min(samples, MAX_LIKELIHOODS // widest), widest, most)
+        evidence, cell = new_evidence(samples, widest, work.repeats), np.zeros(1, CELL)
+        fits, copies = np.empty((2, 2, most))
+        scratch = _Scratch(cell, fits, copies, np.empty((most, most)), np.empty(most, np.int64))
+        if problem := _estimate(chosen, fields, members, evidence, scratch, work, out):
+            raise RecordError(problem, sites["number"][cell["site"][0]], cell["sample"][0])
     return out
 
 
+def _most_genotypes(alleles: Ints, ploidy: Ints) -> Floats:
+    count = np.ones(len(alleles))
+    for copy in range(min(ploidy.max(initial=0), MAX_PLOIDY)):
+        count = np.where(copy < ploidy, count * (alleles + copy) / (copy + 1), count)
+    return count
+
+
 @kernel
-def _estimate(data: Patterns, scratch: _Scratch, work: Workspace, out: Estimates) -> None:
-    end = 0
-    for cell in range(len(data.alleles)):
-        alleles = data.alleles[cell]
-        start, end = end, end + alleles
-        patterns = data.patterns[data.first_pattern[cell] : data.first_pattern[cell + 1]]
-        for row in range(len(patterns)):
-            pattern = patterns[row]
-            _unpack(pattern, data.values, alleles, scratch.likelihoods[row], work.genotype)
-            scratch.ploidy[row], work.repeats[row] = pattern.ploidy, pattern.repeats
-            out.sources[cell] |= pattern.source if pattern.ploidy else 0
-        load(scratch.likelihoods, scratch.ploidy[: len(patterns)], alleles, work)
-        inbreeding, p_value = _fit_both_models(alleles, scratch.fits, work)
-        for block in range(work.block_count[0]):
-            out.samples[cell] += round(work.sizes[block])
-        if out.samples[cell]:
-            out.inbreeding[cell], out.hwe_p[cell] = inbreeding, p_value
-            inbred = inbreeding > 0 and p_value < INBRED_BELOW
-            frequencies, errors = scratch.fits[int(inbred)], out.standard_errors[start:end]
-            for allele in range(alleles):
-                out.frequencies[start + allele] = frequencies[allele]
-            _standard_errors(frequencies, inbreeding if inbred else 0.0, scratch, work, errors)
+def _estimate(
+    sites: Ints,
+    fields: Fields,
+    members: Members,
+    evidence: Evidence,
+    scratch: _Scratch,
+    work: Workspace,
+    out: Estimates,
+) -> int:
+    cell = scratch.cell[0]
+    for site in sites:
+        cell.site, cell.alleles = site, out.alleles[site]
+        for group in range(len(members.bounds) - 1):
+            samples = members.samples[members.bounds[group] : members.bounds[group + 1]]
+            if cell.alleles > MAX_ALLELES:
+                return TOO_COMPLEX
+            problem = gather(fields, samples, cell, evidence)
+            if problem:
+                return problem
+            load(evidence.likelihoods, evidence.ploidy[: cell.rows], cell.alleles, work)
+            if work.block_count[0]:
+                out.sources[site, group] = cell.sources
+                _estimate_cell(site, group, scratch, work, out)
+    return FINE
 
 
 @helper
-def _unpack(pattern: Row, values: Array, alleles: int, out: Floats, genotype: Ints) -> None:
-    """Write a pattern's linear likelihoods."""
-    first, genotypes = pattern.first_value, genotype_count(alleles, pattern.ploidy)
-    if pattern.ploidy == 0:
-        return
-    if pattern.source == GT:
-        for index in range(genotypes):
-            out[index] = 0.0
-        for copy in range(pattern.ploidy):
-            genotype[copy] = values[first + copy]
-        out[genotype_index(genotype, pattern.ploidy)] = 1.0
-        return
-    for index in range(genotypes):
-        phred = values[first + index]
-        whole = int(phred)
-        out[index] = _FROM_PHRED[whole] if whole == phred else math.exp(phred * -math.log(10) / 10)
+def _estimate_cell(
+    site: int, group: int, scratch: _Scratch, work: Workspace, out: Estimates
+) -> None:
+    alleles, first = out.alleles[site], out.first_allele[site]
+    inbreeding, p_value = _fit_both_models(alleles, scratch.fits, work)
+    out.inbreeding[site, group], out.hwe_p[site, group] = inbreeding, p_value
+    for block in range(work.block_count[0]):
+        out.samples[site, group] += work.sizes[block]
+    inbred = inbreeding > 0 and p_value < INBRED_BELOW
+    frequencies, errors = (
+        scratch.fits[int(inbred)],
+        out.standard_errors[first : first + alleles, group],
+    )
+    for allele in range(alleles):
+        out.frequencies[first + allele, group] = frequencies[allele]
+    _standard_errors(frequencies, inbreeding if inbred else 0.0, scratch, work, errors)
 
 
 @helper

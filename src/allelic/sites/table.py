@@ -7,13 +7,16 @@ import numpy as np
 import polars as pl
 
 from allelic.files.table_writer import Dialect
-from allelic.genetics.genotypes import Ints
-from allelic.sites.estimates import GL, GT, PL, Estimates
-from allelic.sites.variant_reader import SITE_COLUMNS
+from allelic.files.variant_batches import Variants
+from allelic.sites.estimates import Estimates
+from allelic.sites.evidence import FIELDS
 
+_LABELS = dict.fromkeys(("id", "ref", "alt"), pl.String())
 SCHEMA = pl.Schema(
     {
-        **SITE_COLUMNS,
+        "chrom": pl.String(),
+        "pos": pl.Int64(),
+        **_LABELS,
         "group": pl.String(),
         "samples": pl.Int64(),
         "frequency": pl.Float64(),
@@ -24,30 +27,37 @@ SCHEMA = pl.Schema(
     }
 )
 _SOURCES = [
-    "+".join(name for bit, name in ((PL, "PL"), (GL, "GL"), (GT, "GT")) if bits & bit) or None
-    for bits in range((PL | GL | GT) + 1)
+    "+".join(name for bit, name in enumerate(FIELDS) if bits >> bit & 1) or None
+    for bits in range(1 << len(FIELDS))
 ]
 
 
-def site_table(
-    sites: pl.DataFrame, groups: Sequence[str], alleles: Ints, estimates: Estimates
-) -> pl.DataFrame:
+def site_table(variants: Variants, groups: Sequence[str], estimates: Estimates) -> pl.DataFrame:
     """A row per site, group and ALT allele. A site with no ALT keeps one, at frequency 0."""
-    rows = np.maximum(alleles - 1, 1)
-    cell = np.repeat(np.arange(len(alleles)), rows)
+    rows = np.maximum(estimates.alleles - 1, 1).repeat(len(groups))
+    cell = np.repeat(np.arange(len(rows)), rows)
     alt = np.arange(len(cell)) - (rows.cumsum() - rows)[cell]
-    has_alt = alleles[cell] > 1
-    allele = (alleles.cumsum() - alleles)[cell] + alt + has_alt
     site, group = np.divmod(cell, len(groups))
-    return sites[site].with_columns(
+    has_alt = estimates.alleles[site] > 1
+    allele = estimates.first_allele[site] + alt + has_alt, group
+    # Under a header line, no label can be mistaken for a compressed file's signature.
+    text = b"id\tref\talt\n" + variants.labels.tobytes()
+    labels = pl.read_csv(
+        text, separator="\t", quote_char=None, schema=_LABELS, encoding="utf8-lossy"
+    )
+    return labels[site].select(
+        chrom=pl.Series(variants.contigs, dtype=pl.String).gather(variants.sites["contig"][site]),
+        pos=variants.sites["position"][site],
+        id="id",
+        ref="ref",
         alt=pl.col("alt").str.split(",").list.get(pl.lit(pl.Series(alt))),
         group=pl.Series(groups, dtype=pl.String).gather(group),
-        samples=estimates.samples[cell],
+        samples=estimates.samples.take(cell).round().astype(np.int64),
         frequency=pl.Series(estimates.frequencies[allele] * has_alt, nan_to_null=True),
         standard_error=pl.Series(estimates.standard_errors[allele], nan_to_null=True),
-        inbreeding=pl.Series(estimates.inbreeding[cell], nan_to_null=True),
-        hwe_p=pl.Series(estimates.hwe_p[cell], nan_to_null=True),
-        source=pl.Series(_SOURCES).gather(estimates.sources[cell]),
+        inbreeding=pl.Series(estimates.inbreeding.take(cell), nan_to_null=True),
+        hwe_p=pl.Series(estimates.hwe_p.take(cell), nan_to_null=True),
+        source=pl.Series(_SOURCES).gather(estimates.sources.take(cell)),
     )
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from allelic.mixture import GENOTYPES, Genotyping, Settings
+from allelic.mixture import GENOTYPES, FitOptions, Genotyping
 from allelic.mixture.histogram import Ints
 from allelic.mixture.report import text as genotype_text
 from allelic.mixture.steps import Floats
@@ -19,7 +19,7 @@ _MOST_DEPTHS = 200
 _MOST_TRACE_ROWS = 30
 
 
-def genotype_page(result: Genotyping, settings: Settings | None, plot_depth: int) -> Page:
+def genotype_page(result: Genotyping, settings: FitOptions | None, plot_depth: int) -> Page:
     """``settings`` are those of the fit, if there was one."""
     page = Page("SNV calls from allele counts", subtitle=Path(result.source).name)
     page.facts(
@@ -65,7 +65,7 @@ def _fit(page: Page, result: Genotyping) -> None:
     )
 
 
-def _course(page: Page, result: Genotyping, settings: Settings) -> None:
+def _course(page: Page, result: Genotyping, settings: FitOptions) -> None:
     page.section("Convergence")
     caption = f"The fit ends when an iteration gains less than {settings.epsilon:g}."
     with page.figure("log-posterior", caption, size=(7.6, 2.6)) as axes:
@@ -77,7 +77,7 @@ def _course(page: Page, result: Genotyping, settings: Settings) -> None:
         rows = [*rows[: _MOST_TRACE_ROWS - 1], rows[-1]]
     page.table([_greek(name) for name in header[:8]], [row[:8] for row in rows])
 
-    page.section("Settings")
+    page.section("FitOptions")
     priors = settings.priors
     values = zip(GENOTYPES, settings.pi, settings.mu, *vars(priors).values(), strict=True)
     page.table(

@@ -119,10 +119,12 @@ def _count_columns(table: Table, named: Mapping[str, str]) -> dict[str, int]:
     if len(columns) < 2:
         raise AllelicError(
             f"{table.name} needs two of the columns refCount, NrefCount and depth; {present}. "
-            "Name others with --ref-column, --alt-column or --depth-column"
+            "Name others with `ref_column`, `alt_column` or `depth_column`"
         )
     if len(named) == 1 and table.find("File2R") is not None:
-        raise UsageError(f"{table.name} holds several samples: name both ref and alt columns")
+        raise UsageError(
+            f"{table.name} holds several samples: give both `ref_column` and `alt_column`"
+        )
     return columns
 
 
