@@ -19,7 +19,7 @@ import tempfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import IO, TypeVar, cast
@@ -83,6 +83,7 @@ class Table:
     separator: str
     content: Text | list[Row]
     unit: str = "line"
+    sheets: dict[str, list[Row]] = field(default_factory=dict)  # all of a workbook's, by title
 
     def find(self, *names: str) -> int | None:
         """The index of the column that has the first of these names, compared by ``key``."""
@@ -183,8 +184,10 @@ def _recognise(
 ) -> Table:
     start = _inflated(file).read(MAX_LINE)
     content: Text | list[Row]
+    sheets: dict[str, list[Row]] = {}
     if start.startswith(_WORKBOOKS):
-        content = _sheet(name, _inflated(file).read(), is_header)
+        sheets = _sheets(name, _inflated(file).read())
+        content = _first_sheet(sheets, is_header)
         readings = {"\t": content[:_SAMPLE_LINES]}
     elif encoding := chardet.detect(start, max_bytes=MAX_LINE, include_encodings=_ENCODINGS)[
         "encoding"
@@ -195,7 +198,7 @@ def _recognise(
         raise AllelicError(f"{name} is not a table: give delimited text or an Excel workbook")
     if not (layout := find_layout(readings, is_header, names)):
         raise AllelicError(f"{name} is empty")
-    return Table(name, layout.header, layout.header_line, layout.separator, content)
+    return Table(name, layout.header, layout.header_line, layout.separator, content, sheets=sheets)
 
 
 def _readings(text: Text) -> dict[str, list[Row]]:
@@ -217,24 +220,28 @@ def _readings(text: Text) -> dict[str, list[Row]]:
     }
 
 
-def _sheet(name: str, workbook: bytes, is_header: HeaderTest | None) -> list[Row]:
-    """The rows of the first sheet that has the header, or else of the first that has cells."""
+def _sheets(name: str, workbook: bytes) -> dict[str, list[Row]]:
     import fastexcel
 
-    sheets = []
+    sheets = {}
     try:
         reader = fastexcel.read_excel(workbook)
         for title in reader.sheet_names:
             sheet = reader.load_sheet(title, header_row=None, skip_rows=0, dtypes="string")
             cells = sheet.to_polars().fill_null("").iter_rows()
-            rows = [trimmed(line, row) for line, row in enumerate(cells, 1)]
-            top = rows[:_SAMPLE_LINES]
-            if is_header and any(is_header([key(cell) for cell in row.cells]) for row in top):
-                return rows
-            sheets.append(rows)
+            sheets[title] = [trimmed(line, row) for line, row in enumerate(cells, 1)]
     except fastexcel.FastExcelError as error:
         raise AllelicError(f"{name} is a damaged workbook, or another kind of archive") from error
-    return next(filter(None, sheets), [])
+    return sheets
+
+
+def _first_sheet(sheets: dict[str, list[Row]], is_header: HeaderTest | None) -> list[Row]:
+    """The rows of the first sheet that has the header, or else of the first that has cells."""
+    for rows in sheets.values():
+        top = rows[:_SAMPLE_LINES]
+        if is_header and any(is_header([key(cell) for cell in row.cells]) for row in top):
+            return rows
+    return next(filter(None, sheets.values()), [])
 
 
 def _inflated(file: IO[bytes]) -> IO[bytes]:
