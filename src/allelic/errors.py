@@ -10,3 +10,7 @@ class AllelicError(Exception):
 
 class UsageError(AllelicError):
     """Options that are malformed or that contradict each other."""
+
+
+class AllelicWarning(UserWarning):
+    """Input that was usable, but is probably not what was meant. The command line prints it."""

@@ -14,6 +14,11 @@ HEADER = """\
 ##FORMAT=<ID=DP,Number=1,Type=Integer,Description="">
 ##FORMAT=<ID=PL,Number=G,Type=Integer,Description="">
 ##FORMAT=<ID=GL,Number=G,Type=Float,Description="">
+##FORMAT=<ID=GP,Number=G,Type=Float,Description="">
+##FORMAT=<ID=DS,Number=A,Type=Float,Description="">
+##FORMAT=<ID=GQ,Number=1,Type=Integer,Description="">
+##FORMAT=<ID=AD,Number=R,Type=Integer,Description="">
+##INFO=<ID=END,Number=1,Type=Integer,Description="">
 #CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t"""
 
 

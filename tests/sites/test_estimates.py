@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 from scipy.stats import power_divergence
 
+from allelic.errors import AllelicWarning
 from allelic.sites.job import site_freq
 from tests.sites import twin
 from tests.sites.files import simulated, vcf_text, write
@@ -75,7 +76,23 @@ def test_at_low_depth_estimates_are_unbiased_and_honest(tmp_path, inbreeding):
         ("C GT:GL:PL 0/0:0,-50,-90:900,900,0 0/0:-90,0,-9e1:.", 2, [0.75], "PL+GL"),
         ("C GL -inf,0,-inf 0,-90.5,-99", 2, [0.25], "GL"),
         ("C,G GT:PL 0/1:900,0,900,.,.,. 2/2:900,.,.,900,.,0", 2, [0.25, 0.5], "PL"),
-        ("C,<*> GT:PL 0/1:90,0,90,90,90,99 1/1:900,90,0,900,90,900", 2, [0.75, 0], "PL"),
+        ("C,<*> GT:PL 0/1:90,0,90,90,90,99 1/1:900,90,0,900,90,900", 2, [0.75], "PL"),
+        ("<NON_REF>,C PL 0,900,900,.,.,. 900,900,0,.,.,. 900,900,900,0,900,900", 3, [0.5], "PL"),
+        ("C,<*>,G PL 900,900,0,.,.,.,.,.,.,. 0,900,900,900,900,900,.,.,.,.", 2, [0.5, 0], "PL"),
+        ("C,<*> PL 900,.,.,0,.,900 900,900,900,0,900,900", 2, [0.5], "PL"),
+        ("C,G,<*> PL 255,255,255,255,0,255,255,255,255,255", 1, [0.5, 0.5], "PL"),
+        ("<*>,C GT 0/2 1/2", 2, [2 / 3], "GT"),
+        ("C GT:AD:DP 0/0:0,0:0 0/0:0,0:0 1/1:0,9:9 1/1:0,9:9", 2, [1], "GT"),
+        ("C GT:AD:GQ 0/0:0,0:. 0/0:5,0:0 0/1:0,9:30 0/1:.:.", 2, [0.5], "GT"),
+        ("C GT:AD:DP 0/0:0,0:30 1/1:0,9:9", 2, [0.5], "GT"),  # the first has another, split-off ALT
+        ("C GT:DS:GP 0/0:0.45:0.55,0.45,0 0/0:0.45:0.55,0.45,0", 2, [0.225], "GP"),
+        ("C GP 0.82,0.16,0.02 0.82,0.16,0.02 0,0,0 0.333,0.333,0.333 .", 2, [0.1], "GP"),
+        ("C GP 3,3,99 99,99,0 0.2,0.8", 3, [3.3 / 5], "GP"),  # as Phred, and a haploid
+        ("C,G GP 0,0.5,0,0,0,0.5", 1, [0.25, 0.5], "GP"),
+        ("C GT:DP:DS 0/0:0:0.4 1/1:0:1.7 1:0:0.9 0/1:3:.", 4, [4 / 7], "DS+GT"),
+        ("C DS 0.5 2", 2, [0.625], "DS"),
+        ("C GT:DS 1:2 0/0:0.4", 2, [1 / 3], "GT"),  # a haploid on the diploid scale
+        ("C GP:PL 1,0,0:900,900,0", 1, [1], "PL"),
         ("C GT:PL 0/1:90,0,90,90,90,99 0/0:0,90,90,90,90,99", 2, [0.25], "GT"),  # PL left unsplit
         ("C GT:PL 1:900,90,0 0/0:0,90,900", 2, [1 / 3], "GT"),
         ("C GT 0/0/0/1 1/1/0/0/1/1", 2, [0.5], "GT"),
@@ -103,7 +120,8 @@ def test_an_excess_of_heterozygotes_shows_beside_a_rare_third_allele(estimate):
 
 def test_groups_are_estimated_apart(estimate):
     groups = {"s1": "north", "s2": "south", "s3": "north", "absent": "east"}
-    table = estimate("C,G GT 0/1 2/2 1/1 0/0", "T GT 0/0 0/1 0/0 ./.", groups=groups)
+    with pytest.warns(AllelicWarning, match="'s4'"):
+        table = estimate("C,G GT 0/1 2/2 1/1 0/0", "T GT 0/0 0/1 0/0 ./.", groups=groups)
     assert table.select("pos", "group", "alt", pl.col("frequency").round(6)).rows() == [
         *[
             (1, "north", "C", 0.75),

@@ -1,15 +1,20 @@
 import contextlib
 import gzip
 import os
+import re
+import struct
 import sys
 
 import numpy as np
+import polars as pl
 import pysam
 import pysam.bcftools
 import pytest
 from polars.testing import assert_frame_equal
 
 from allelic import AllelicError
+from allelic.cli import main
+from allelic.errors import AllelicWarning
 from allelic.files import variants
 from allelic.genetics.groups import read_groups
 from allelic.sites.job import site_freq
@@ -72,12 +77,12 @@ def test_a_vcf_as_saved_reads_like_the_clean_one(tmp_path, monkeypatch, saved):
         ("a,b\n1,2\n", "not a VCF"),
         (SMALL.replace("\t", " "), "no tab-separated #CHROM"),
         (SMALL.replace("s2", "s1"), "two samples named s1"),
-        (SMALL.replace("\t1/1:.:.", ""), "line 10: .* its 3 samples"),
-        (SMALL.replace("\t.:.", "\t.:.\t0/0"), "line 11: .* its 3 samples"),
-        (SMALL.replace("0,9,70", "0,x,70"), "line 10: .* hold numbers"),
+        (SMALL.replace("\t1/1:.:.", ""), "line 15: .* its 3 samples"),
+        (SMALL.replace("\t.:.", "\t.:.\t0/0"), "line 16: .* its 3 samples"),
+        (SMALL.replace("0,9,70", "0,x,70"), "line 15: .* its samples' PL"),
         (SMALL.replace("1/1:", "1/2:"), "sample s3 names an allele"),
-        (SMALL.replace("1\t2\t", "1\ttwo\t"), "line 11: this is not a valid VCF record"),
-        (SMALL + SMALL, "line 13: this is not a valid VCF record"),
+        (SMALL.replace("1\t2\t", "1\ttwo\t"), "line 16: this is not a valid VCF record"),
+        (SMALL + SMALL, "line 18: this is not a valid VCF record"),
         (vcf_text("C,G PL 0,1,2,3"), "wrong number of likelihoods"),
         (vcf_text("C GT " + "/".join("0" * 65)), "past the limit"),
         (vcf_text(",".join("C" * 256) + " GT 0/1"), "past the limit"),
@@ -121,6 +126,7 @@ def test_the_specification_files_are_read(data):
     for path in paths:
         records = [line.split("\t") for line in path.read_text().splitlines() if line[0] != "#"]
         expected = [(r[0], int(r[1]), r[3], alt) for r in records for alt in r[4].split(",")]
+        expected = [row for row in expected if row[3] not in ("<*>", "<NON_REF>")]
         assert site_freq(path).select("chrom", "pos", "ref", "alt").rows() == expected
 
 
@@ -178,7 +184,8 @@ def test_the_written_table_keeps_names_as_text(tmp_path):
 def test_groups_are_read_as_people_write_them(tmp_path, text):
     (tmp_path / "groups").write_text(text)
     expected = {"a": "YRI", "b": "CEU", "c": "ungrouped"}
-    assert read_groups(tmp_path / "groups", ["a", "b", "c"]) == expected
+    with pytest.warns(AllelicWarning, match="no group to 'c',"):
+        assert read_groups(tmp_path / "groups", ["a", "b", "c"]) == expected
 
 
 @pytest.mark.parametrize(
@@ -193,3 +200,76 @@ def test_unusable_groups_are_refused(tmp_path, text, message):
     (tmp_path / "groups").write_text(text)
     with pytest.raises(AllelicError, match=message):
         read_groups(tmp_path / "groups", ["a", "b"])
+
+
+def test_mistyped_samples_are_named_with_what_was_typed(tmp_path, capsys):
+    path = write(tmp_path, vcf_text("C GT 0/1 0/0 1/1"))
+    (groups := tmp_path / "groups").write_text("s1 north\ns_2 south\nS3 south\n")
+    assert main(["freq", str(path), "--groups", str(groups)]) == 0
+    assert "no group to 's2', which count as ungrouped; it names 's_2'," in capsys.readouterr().err
+    with pytest.warns(AllelicWarning, match="`groups` gives no group to 's2', 's3'.* 's_2'"):
+        site_freq(path, groups={"S1": "north", "s_2": "south", "s3": None})
+
+
+def test_a_table_of_more_samples_than_the_file_has_is_no_slip(recwarn):
+    assert read_groups({"a": "north", "b": "south"}, ["b"]) == {"b": "south"}
+    assert not recwarn
+
+
+def raw_bcf(folder, *records):
+    """A BCF's header text and its records, inflated."""
+    data = gzip.decompress(write(folder, vcf_text(*records), "b").read_bytes())
+    end = 9 + int.from_bytes(data[5:9], "little")
+    return data[9:end], data[end:]
+
+
+def test_htsjdk_pads_a_haploid_with_missing_values(tmp_path):
+    record = "C GT:PL 0/0:0,3,30 0/0:0,3,30 1:30,0 0/1:20,0,20"
+    header, records = raw_bcf(tmp_path, record)
+    assert records.count(b"\x81") == 2  # BCF 2.2 ends a short vector so
+    path = tmp_path / "htsjdk.bcf"
+    path.write_bytes(
+        b"BCF\2\1" + struct.pack("<I", len(header)) + header + records.replace(b"\x81", b"\x80")
+    )
+    assert site_freq(path).select(pl.col("frequency").round(3), "source").row(0) == (0.399, "PL")
+
+
+def test_a_bcf_header_may_give_idx_anywhere_and_in_any_order(tmp_path):
+    header, records = raw_bcf(tmp_path, "C GT:DP:PL 0/1:5:90,0,90 1/1:5:900,90,0")
+    first, *lines, last = header.rstrip(b"\n\0").split(b"\n")
+    lines = [re.sub(rb"<(ID=\w+)(.*)(,IDX=\d+)>", rb"<\1\3\2>", line) for line in lines[::-1]]
+    header = b"\n".join([first, *lines, last, b"\0"])
+    (path := tmp_path / "idx.bcf").write_bytes(
+        b"BCF\2\2" + struct.pack("<I", len(header)) + header + records
+    )
+    assert site_freq(path).select("chrom", "samples", "source").row(0) == ("1", 2, "PL")
+
+
+def test_reference_blocks_have_no_rows(tmp_path):
+    text = vcf_text(
+        "<NON_REF> GT:PL 0/0:0,9,90", "<*> GT 0/0", ". GT 0/0", "C,<*> GT 0/1", ". GT 0/0"
+    )
+    text = text.replace("3\t.\tA\t.\t.\t.\t.", "3\t.\tA\t.\t.\t.\tEND=90")
+    for kind in "vb":
+        assert site_freq(write(tmp_path, text, kind)).select("pos", "alt").rows() == [
+            (4, "C"),
+            (5, "."),
+        ]
+
+
+def test_merged_gvcfs_give_the_frequencies_of_joint_likelihoods(tmp_path):
+    rng, paths = np.random.default_rng(4), []
+    joint = simulated(rng, [0.7, 0.3], np.full(60, 2), depth=3)[0]
+    header = vcf_text("C GT 0").rpartition("s1")[0]
+    for number, phred in enumerate(joint.split()[2:]):
+        _, het, hom = phred.split(",")
+        record = f"1\t.\tA\t<NON_REF>\t.\t.\tEND=9\tGT:PL\t0/0:{phred}"
+        if not phred.startswith("0,"):
+            record = f"5\t.\tA\tC,<NON_REF>\t.\t.\t.\tGT:PL\t0/1:{phred},{het},{hom},999"
+        (text := tmp_path / f"{number}.vcf").write_text(f"{header}n{number}\n1\t{record}\n")
+        paths.append(pysam.tabix_index(str(text), preset="vcf"))
+    (fasta := tmp_path / "ref.fa").write_text(">1\n" + "A" * 9 + "\n")
+    merged = tmp_path / "merged.vcf"
+    pysam.bcftools.merge("--gvcf", str(fasta), "-o", str(merged), *paths, catch_stdout=False)
+    found, expected = site_freq(merged), site_freq(write(tmp_path, vcf_text(joint)))
+    assert_frame_equal(found.drop("pos"), expected.drop("pos"), abs_tol=1e-6)

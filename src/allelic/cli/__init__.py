@@ -10,12 +10,13 @@ import os
 import re
 import signal
 import sys
+import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 
 from allelic import __version__
-from allelic.errors import AllelicError, UsageError
+from allelic.errors import AllelicError, AllelicWarning, UsageError
 
 COMMANDS = {
     "call": "call SNVs and indels from aligned reads",
@@ -61,7 +62,11 @@ def main(words: Sequence[str]) -> int:
     """Run one command in this process and return its exit code."""
     args = parse(words)
     try:
-        args.run(args)
+        with warnings.catch_warnings(action="always", category=AllelicWarning):
+            warnings.showwarning = lambda message, *_, **__: print(
+                f"allelic: {with_flags(str(message), args)}", file=sys.stderr
+            )
+            args.run(args)
         sys.stdout.flush()
     except BrokenPipeError:
         return CLOSED_PIPE

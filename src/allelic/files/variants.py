@@ -147,7 +147,7 @@ class VariantReader:
             elif kind == WRONG_COLUMNS:
                 problem = f"the tab-separated columns do not match its {len(self.samples)} samples"
             elif self._fields:
-                problem += f"; check its POS, and that {', '.join(self._fields)} hold numbers"
+                problem += f"; check its POS, and its samples' {', '.join(self._fields)}"
             raise self.error(number, problem) from None
 
 

@@ -1,16 +1,19 @@
 """The table that gives each sample's population."""
 
+import difflib
 import unicodedata
+import warnings
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
-from allelic.errors import AllelicError
+from allelic.errors import AllelicError, AllelicWarning
 from allelic.files.output import StrPath
 from allelic.files.tables import Table, key, open_table
 
 UNGROUPED = "ungrouped"
 SAMPLE_COLUMNS = ("sample", "sample id", "sample name", "iid", "individual", "individual id", "id")
 GROUP_COLUMNS = ("group", "population", "pop", "population code", "cluster", "cohort", "breed")
+_MOST_NAMED = 20  # in a warning
 _UNNAMED_COLUMNS = [""] * 64
 
 Groups = StrPath | Mapping[str, str]
@@ -20,21 +23,40 @@ Matcher = Callable[[str], str | None]
 def read_groups(groups: Groups, samples: Sequence[str]) -> dict[str, str]:
     """The group of each of these samples, in their order, from a mapping or a table.
 
-    Samples that it lacks, or leaves blank, form the group ``ungrouped``. Other rows are ignored.
+    Samples that it lacks, or leaves blank, form the group ``ungrouped`` and are named in a
+    warning. Other rows are ignored.
     """
     match = _matcher(samples)
     if isinstance(groups, Mapping):
-        source = "`groups`"
-        named = {match(str(name)): str(group) for name, group in groups.items()}
-        found = {sample: group for sample, group in named.items() if sample is not None}
+        pairs = (
+            (str(name), str(group)) for name, group in groups.items() if group not in ("", None)
+        )
+        source, found = "`groups`", {match(name) or name: group for name, group in pairs}
     else:
         source, found = str(groups), _read_table(groups, match)
-    if not found:
+    ungrouped = [sample for sample in samples if sample not in found]
+    if len(ungrouped) == len(samples):
         raise AllelicError(
             f"{source} gives no group to any sample, such as {', '.join(samples[:3])}; "
             "it needs sample names and their groups"
         )
+    if ungrouped:
+        others = sorted(found.keys() - set(samples))
+        warnings.warn(f"{source} {_lacks(ungrouped, others)}", AllelicWarning, stacklevel=2)
     return {sample: found.get(sample, UNGROUPED) for sample in samples}
+
+
+def _lacks(ungrouped: list[str], others: list[str]) -> str:
+    """Names the samples without a group, and the other names, with the likely slips first."""
+
+    def some(names: list[str]) -> str:
+        more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+        return ", ".join(map(repr, names[:_MOST_NAMED])) + more
+
+    message = f"gives no group to {some(ungrouped)}, which count as {UNGROUPED}"
+    slips = [difflib.get_close_matches(name, others, 1) for name in ungrouped[:_MOST_NAMED]]
+    others = list(dict.fromkeys([*(name for close in slips for name in close), *others]))
+    return f"{message}; it names {some(others)}, which are not samples" if others else message
 
 
 def _read_table(path: StrPath, match: Matcher) -> dict[str, str]:
@@ -48,7 +70,10 @@ def _read_table(path: StrPath, match: Matcher) -> dict[str, str]:
         sample_at, group_at = _columns(table, match)
         for row in table.rows():
             sample, group = match(row.cells[sample_at]), " ".join(row.cells[group_at].split())
-            if sample is None or not group:
+            if not (group and row.cells[sample_at]):
+                continue
+            if sample is None:
+                found[row.cells[sample_at]] = group
                 continue
             group = spellings.setdefault(_folded(group), group)
             if found.setdefault(sample, group) != group:

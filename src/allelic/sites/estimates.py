@@ -29,6 +29,7 @@ from allelic.sites.evidence import (
 # Below this p-value, frequencies that assume equilibrium would be biased, so F is allowed for.
 INBRED_BELOW = 1e-4
 NUDGE = 1e-6  # of a frequency, to find the likelihood's curvature
+_DIPLOID_GENOTYPES = 3  # what a dosage alone stands for
 _FEW_GENOTYPES = 32  # sites with more get scratch of their own, so that the usual one stays small
 
 
@@ -42,7 +43,7 @@ class Members(NamedTuple):
 class Estimates(NamedTuple):
     """NaN stands for what the data cannot tell."""
 
-    alleles: Ints  # [sites]
+    alleles: Ints  # [sites]: without <NON_REF>, which is no allele of its own
     first_allele: Ints  # [sites]: its row in the last two arrays
     samples: Floats  # [sites, groups]: those that carry information
     sources: Ints  # [sites, groups]: a bit for each field that was used
@@ -62,7 +63,7 @@ class _Scratch(NamedTuple):
 
 def estimate_sites(sites: Array, fields: Fields, members: Members) -> Estimates:
     """Raises a ``RecordError`` of one of the ``PROBLEMS``, the site's number and the sample."""
-    alleles, groups = sites["alleles"].copy(), len(members.bounds) - 1
+    alleles, groups = sites["alleles"] - (sites["unspecified"] > 0), len(members.bounds) - 1
     out = Estimates(
         alleles,
         alleles.cumsum() - alleles,
@@ -77,13 +78,16 @@ def estimate_sites(sites: Array, fields: Fields, members: Members) -> Estimates:
     samples = int(np.diff(members.bounds).max())
     size_class = np.log2(genotypes.clip(_FEW_GENOTYPES)).round(1)
     for chosen in (np.flatnonzero(size_class == size) for size in np.unique(size_class)):
-        widest = int(min(genotypes[chosen].max(), MAX_GENOTYPES))
+        widest = int(min(genotypes[chosen].max(initial=_DIPLOID_GENOTYPES), MAX_GENOTYPES))
         most = int(min(alleles[chosen].max(), MAX_ALLELES))
-        work = new_workspace(min(samples, MAX_LIKELIHOODS // widest), widest, most)
+        rows = (
+            samples + 4 * widest
+        )  # a GP adds to a row for each genotype, in each of a few ploidies
+        work = new_workspace(min(rows, MAX_LIKELIHOODS // widest), widest, most)
         evidence, cell = new_evidence(samples, widest, work.repeats), np.zeros(1, CELL)
         fits, copies = np.empty((2, 2, most))
         scratch = _Scratch(cell, fits, copies, np.empty((most, most)), np.empty(most, np.int64))
-        if problem := _estimate(chosen, fields, members, evidence, scratch, work, out):
+        if problem := _estimate(sites, chosen, fields, members, evidence, scratch, work, out):
             raise RecordError(problem, sites["number"][cell["site"][0]], cell["sample"][0])
     return out
 
@@ -97,7 +101,8 @@ def _most_genotypes(alleles: Ints, ploidy: Ints) -> Floats:
 
 @kernel
 def _estimate(
-    sites: Ints,
+    sites: Array,
+    chosen: Ints,
     fields: Fields,
     members: Members,
     evidence: Evidence,
@@ -106,8 +111,8 @@ def _estimate(
     out: Estimates,
 ) -> int:
     cell = scratch.cell[0]
-    for site in sites:
-        cell.site, cell.alleles = site, out.alleles[site]
+    for site in chosen:
+        cell.site, cell.alleles, cell.unspecified = site, out.alleles[site], sites[site].unspecified
         for group in range(len(members.bounds) - 1):
             samples = members.samples[members.bounds[group] : members.bounds[group + 1]]
             if cell.alleles > MAX_ALLELES:

@@ -3,7 +3,6 @@
 Most samples repeat another's values, so only the distinct ones are interpreted and get a row.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +11,20 @@ from allelic.files.variant_batches import Fields, sample_span
 from allelic.genetics.genotypes import MAX_PLOIDY, Floats, Ints, genotype_count, genotype_index
 from allelic.jit.compiled import Array, Row, helper, row_type
 from allelic.jit.native import leading_zeros
+from allelic.sites.values import (
+    from_dosage,
+    from_phred,
+    from_probabilities,
+    implied_ploidy,
+    is_missing,
+    sort_called,
+    stated_ploidy,
+    without_unspecified,
+)
 
-FIELDS = ("PL", "GL", "GT")  # by falling merit
-PL, GL, GT = range(len(FIELDS))
+SOURCES = ("PL", "GL", "GP", "DS", "GT")  # by falling merit
+FIELDS = (*SOURCES, "GQ", "DP", "AD")  # the last three can show that a GT is no call
+PL, GL, GP, DS, GT, GQ, DP, AD = range(len(FIELDS))
 MAX_ALLELES, MAX_GENOTYPES = 500, 33_000
 MAX_LIKELIHOODS = 50_000_000  # genotypes times the distinct samples of a group
 
@@ -26,13 +36,12 @@ PROBLEMS = {
     f"{MAX_GENOTYPES:,} genotypes or {MAX_LIKELIHOODS:,} distinct likelihoods; "
     "split it with `bcftools norm -m-` or leave it out",
 }
-_WORST_PHRED = 2000  # so that no product of a likelihood and a prior underflows
-_FROM_PHRED = 10 ** (-np.arange(_WORST_PHRED + 1) / 10)
 _MIXER = -0x61C8864680B583EB  # 2^64 over the golden ratio: odd, so it maps words one to one
 
 CELL = row_type(
     site=np.int64,
-    alleles=np.int64,
+    alleles=np.int64,  # without <NON_REF>
+    unspecified=np.int64,  # the number of <NON_REF>, or 0
     rows=np.int64,
     sources=np.int64,  # a bit for each field that was used
     sample=np.int64,  # the one in hand, and so the one at fault
@@ -44,7 +53,11 @@ class Evidence(NamedTuple):
     likelihoods: Floats  # [rows, genotypes]
     ploidy: Ints  # [rows]
     repeats: Floats  # [rows]: how many samples each stands for
-    genotype: Ints  # [ploidy]
+    called: Ints  # [rows]: the genotype of a row that is certain of it, or else -1
+    row_of_called: Ints  # [ploidies, genotypes]: perhaps stale, which ``called`` then shows
+    genotypes: Ints  # scratch for three genotypes or lists of alleles
+    kept: Array  # [genotypes]: a sample's values without <NON_REF>
+    shares: Floats  # [genotypes]
     hashes: Ints  # [samples]
     slots: Array  # of _SLOT: the latest distinct sample with each hash
     examples: Ints  # [samples]: the first sample of each kind
@@ -56,10 +69,15 @@ def new_evidence(samples: int, genotypes: int, repeats: Floats) -> Evidence:
         np.empty((len(repeats), genotypes)),
         np.empty(len(repeats), np.int64),
         repeats,
-        np.empty(MAX_PLOIDY, np.int64),
+        np.empty(len(repeats), np.int64),
+        np.zeros((MAX_PLOIDY + 1, genotypes), np.int64),
+        np.empty((3, MAX_ALLELES + 1), np.int64),
+        np.empty(genotypes, np.float32),
+        np.empty(genotypes),
         np.empty(samples, np.int64),
         np.zeros(4 << samples.bit_length(), _SLOT),
-        *np.empty((2, samples + 1), np.int64),
+        np.empty(samples + 1, np.int64),
+        np.empty(samples + 1, np.int64),
     )
 
 
@@ -93,7 +111,8 @@ def _tally(fields: Fields, samples: Ints, site: int, out: Evidence) -> int:
         for column in range(width):
             values = fields.values[fields.starts[site, field] + column :]
             for index in range(len(samples)):
-                bits = np.float32(values[np.uint64(samples[index] * width)]).view(np.int32)
+                value = values[np.uint64(samples[index] * width)]
+                bits = np.float32(value if field <= GT else min(value, 1)).view(np.int32)
                 hashes[index] = (hashes[index] >> 29 ^ hashes[index] * _MIXER) + bits
     mask, kinds = len(out.slots) - 1, 0
     for index in range(len(samples)):  # with no branch, since half of the samples can be new
@@ -109,86 +128,97 @@ def _tally(fields: Fields, samples: Ints, site: int, out: Evidence) -> int:
 
 @helper
 def _add_sample(fields: Fields, only_called: bool, repeats: int, cell: Row, out: Evidence) -> int:
-    """Add a row for a sample's best evidence."""
+    """Add a sample's best evidence."""
     called = fields.values[sample_span(fields, cell.site, GT, cell.sample)]
-    for source in range(GT if only_called else PL, GT + 1):
+    for source in range(GT if only_called else PL, GT):
         values = fields.values[sample_span(fields, cell.site, source, cell.sample)]
-        if not _is_missing(values):
-            break
-    if source == GT:
-        ploidy = _sort_called(called, cell.alleles, out.genotype)
-        if ploidy <= 0:
-            return BAD_ALLELE if ploidy else FINE
-    else:
-        ploidy = _ploidy(cell.alleles, len(values))
-        is_stated = len(called) > 1 or (len(called) == 1 and _allele(called[0]) >= 0)
-        if ploidy == 0 or (is_stated and len(called) != ploidy):
-            return BAD_COUNT
-    genotypes = genotype_count(cell.alleles, ploidy)
-    if ploidy > MAX_PLOIDY or genotypes > MAX_GENOTYPES or cell.rows == len(out.repeats):
+        if not (is_missing(values) or (source == DS and cell.alleles > 2)):
+            return _add_uncertain(values, source, stated_ploidy(called), repeats, cell, out)
+    if len(called) > MAX_PLOIDY:
         return TOO_COMPLEX
-    row = out.likelihoods[cell.rows, :genotypes]
-    if source == GT:
-        for index in range(genotypes):
-            row[index] = 0.0
-        row[genotype_index(out.genotype, ploidy)] = 1.0
-    elif not _from_phred(values, -10.0 if source == GL else 1.0, row):
+    ploidy = sort_called(called, cell, out.genotypes[0])
+    if ploidy <= 0 or _has_no_reads(fields, cell):
+        return BAD_ALLELE if ploidy < 0 else FINE
+    if genotype_count(cell.alleles, ploidy) > MAX_GENOTYPES:
+        return TOO_COMPLEX
+    return _add_certain(genotype_index(out.genotypes[0], ploidy), ploidy, GT, repeats, cell, out)
+
+
+@helper
+def _has_no_reads(fields: Fields, cell: Row) -> bool:
+    """GATK has written no-calls as 0/0, which only a GQ or a depth of 0 gives away."""
+    for field in (GQ, DP, AD):
+        values, highest = fields.values[sample_span(fields, cell.site, field, cell.sample)], 0.0
+        if not is_missing(values):
+            for value in values:
+                highest = value if value > highest else highest
+            if highest == 0 or field == DP:  # splitting a record takes other alleles' reads from AD
+                return highest == 0
+    return False
+
+
+@helper
+def _add_uncertain(
+    values: Array, source: int, stated: int, repeats: int, cell: Row, out: Evidence
+) -> int:
+    if source == DS:
+        ploidy = (stated or 2) if 0 <= values[0] <= (stated or 2) else 0
+    else:
+        ploidy = implied_ploidy(cell.alleles + (cell.unspecified > 0), len(values))
+    if ploidy == 0 or stated not in (0, ploidy):
+        return BAD_COUNT
+    genotypes = genotype_count(cell.alleles, ploidy)
+    if ploidy > MAX_PLOIDY or genotypes > MAX_GENOTYPES:
+        return TOO_COMPLEX
+    if cell.unspecified and source != DS:
+        without_unspecified(values, ploidy, cell, out.genotypes, out.kept[:genotypes])
+        values = out.kept[:genotypes]
+    shares = out.shares[:genotypes]
+    if source == DS:
+        from_dosage(values[0], shares)
+    elif source != GP:
+        is_telling = from_phred(values, -10.0 if source == GL else 1.0, shares)
+        return _add_row(shares, ploidy, source, repeats, cell, out) if is_telling else FINE
+    elif not from_probabilities(values, shares):
         return FINE
-    out.ploidy[cell.rows], out.repeats[cell.rows] = ploidy, repeats
-    cell.rows, cell.sources = cell.rows + 1, cell.sources | 1 << source
+    # These already hold a prior, which EM would count twice. So they are parts of called samples.
+    total, problem = 0.0, FINE
+    for share in shares:
+        total += share
+    for index in range(genotypes):
+        if shares[index] > 0:
+            part = repeats * shares[index] / total
+            problem |= _add_certain(index, ploidy, source, part, cell, out)
+    return problem
+
+
+@helper
+def _add_certain(
+    index: int, ploidy: int, source: int, repeats: float, cell: Row, out: Evidence
+) -> int:
+    """Count samples that have the genotype with this index."""
+    row = out.row_of_called[ploidy, index]
+    if row >= cell.rows or out.called[row] != index or out.ploidy[row] != ploidy:
+        row = out.row_of_called[ploidy, index] = cell.rows
+        if _add_row(out.shares[:0], ploidy, source, 0, cell, out):
+            return TOO_COMPLEX
+        out.called[row] = index
+        for other in range(genotype_count(cell.alleles, ploidy)):
+            out.likelihoods[row, other] = other == index
+    out.repeats[row] += repeats
+    cell.sources |= 1 << source
     return FINE
 
 
 @helper
-def _is_missing(values: Array) -> bool:
-    return len(values) == 0 or math.isnan(values[0])
-
-
-@helper
-def _allele(code: float) -> int:
-    """An allele of GT, from BCF's code for it. A missing one is negative."""
-    return (int(code) >> 1) - 1 if code > 0 else -1
-
-
-@helper
-def _sort_called(called: Array, alleles: int, genotype: Ints) -> int:
-    """Write the called alleles in order and return their number, or -1 if one does not exist."""
-    if len(called) > MAX_PLOIDY:
-        return len(called)
-    ploidy = 0
-    for code in called:
-        allele, place = _allele(code), ploidy
-        if allele < 0 or (alleles == 1 and allele > 0):  # its ALT was trimmed away
-            continue
-        if allele >= alleles:
-            return -1
-        while place and genotype[place - 1] > allele:
-            genotype[place] = genotype[place - 1]
-            place -= 1
-        genotype[place] = allele
-        ploidy += 1
-    return ploidy
-
-
-@helper
-def _ploidy(alleles: int, genotypes: int) -> int:
-    """The ploidy that has this many genotypes, or 0."""
-    for ploidy in range(1, MAX_PLOIDY + 2):
-        if genotype_count(alleles, ploidy) == genotypes:
-            return ploidy
-    return 0
-
-
-@helper
-def _from_phred(values: Array, to_phred: float, row: Floats) -> bool:
-    """Write linear likelihoods, and say whether they differ. A missing one is the worst."""
-    best, worst = math.inf, -math.inf
-    for value in values:
-        phred = value * to_phred
-        best, worst = phred if phred < best else best, phred if phred > worst else worst
-    for index in range(len(row)):
-        phred = (worst if math.isnan(values[index]) else values[index] * to_phred) - best
-        phred = phred if phred < _WORST_PHRED else _WORST_PHRED
-        whole = int(phred)
-        row[index] = _FROM_PHRED[whole] if whole == phred else math.exp(phred * -math.log(10) / 10)
-    return -math.inf < best < worst
+def _add_row(
+    likelihoods: Floats, ploidy: int, source: int, repeats: int, cell: Row, out: Evidence
+) -> int:
+    row = cell.rows
+    if row == len(out.repeats):
+        return TOO_COMPLEX
+    for index in range(len(likelihoods)):
+        out.likelihoods[row, index] = likelihoods[index]
+    out.ploidy[row], out.repeats[row], out.called[row] = ploidy, repeats, -1
+    cell.rows, cell.sources = row + 1, cell.sources | 1 << source
+    return FINE
