@@ -63,7 +63,7 @@ def test_only_jit_touches_the_compiler(imported_by):
     touching = {
         part
         for part, names in imported_by.items()
-        if any(name.split(".")[0] in ("numba", "llvmlite") for name in names)
+        if any(name.split(".")[0] in ("numba", "llvmlite", "ctypes") for name in names)
     }
     assert touching == {"jit"}
 

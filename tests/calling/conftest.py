@@ -1,6 +1,6 @@
 import pytest
 
-from allelic.reads import pile, plan
+from allelic.reads import buffer, plan
 from allelic.simulate import simulate
 from tests.calling.support import Bench, call_case
 
@@ -10,7 +10,7 @@ def tiny_shards(monkeypatch):
     """A shard for each block, read into buffers that have to grow."""
     monkeypatch.setattr(plan, "SHARD_BYTES", 1)
     monkeypatch.setattr(plan, "_BYTES_PER_FILE", 1)
-    monkeypatch.setattr(pile, "FIRST_BYTES", 1 << 10)
+    monkeypatch.setattr(buffer, "FIRST_BYTES", 1 << 10)
 
 
 @pytest.fixture

@@ -141,7 +141,7 @@ def test_ploidy_by_sample_and_region(bench, tmp_path):
     options = {"reference": tmp_path / "ref.fa", "ploidy": tmp_path / "ploidy.txt"}
     frame = allelic.call(files, sex=tmp_path / "sex.txt", **options)
     assert frame["GT"].to_list() == ["1/1", "1/1", "1", "1/1", "1", "."]
-    with pytest.raises(allelic.AllelicError, match="--sex"):
+    with pytest.raises(allelic.AllelicError, match="`sex`"):
         allelic.call(files, **options)
 
 

@@ -175,7 +175,7 @@ def test_a_cram_never_fetches_a_missing_reference(command, clean, tmp_path, regi
 
 
 def test_every_read_filtered_out(refusal, clean):
-    assert "60 MAPQ below -q" in refusal(clean.bam, "-q", 61)
+    assert "60 MAPQ below --min-MQ" in refusal(clean.bam, "-q", 61)
 
 
 def test_outputs_that_cannot_be_written(refusal, clean, tmp_path):

@@ -3,10 +3,14 @@
 import resource
 import shutil
 
+import numpy as np
 import pysam
 import pytest
 
 from allelic.cli import main
+from allelic.reads.alignments import open_alignments
+from allelic.reads.batch import load_batch
+from allelic.reads.spans import EVERYWHERE
 from tests.reads.files import header_of, places, record, rows, run, write_reads
 
 
@@ -114,3 +118,14 @@ def test_users_text_stays_text_in_the_vcf_header(clean, tmp_path, suffix):
         assert list(calls.header.samples) == expected
         assert "X" not in calls.header.info
         assert [(call.chrom, call.pos) for call in calls] == list(clean.snvs)
+
+
+@pytest.mark.parametrize("suffix", [".bam", ".cram"])
+def test_profiles_reach_the_reads_of_a_file_that_was_read_without_them(clean, tmp_path, suffix):
+    header = header_of(clean.contigs, "@RG\tID:a\tSM:s", "@RG\tID:b\tSM:s")
+    records = [r | {"tags": f"RG:Z:{'ab'[n % 2]}"} for n, r in enumerate(clean.records)]
+    path = write_reads(tmp_path / f"r{suffix}", header, records, reference=clean.fasta)
+    plain = open_alignments([str(path)], str(clean.fasta), tmp_path, least_mapq=0, whole=True)
+    assert load_batch(plain, EVERYWHERE).reads["profile"].tolist() == [0] * 60
+    split = plain.with_profiles(np.array([3, 5]))
+    assert load_batch(split, EVERYWHERE).reads["profile"].tolist() == [3, 5] * 30

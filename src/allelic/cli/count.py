@@ -7,13 +7,16 @@ reads the table.
 
 import argparse
 import sys
-from dataclasses import fields
 
 from allelic.cli.reading import add_read_arguments, progress_display, read_names
 
 EXAMPLE = """\
   allelic count reads.bam -f ref.fa -o counts.tsv
   allelic count reads.bam -f ref.fa | allelic genotype - -o calls.tsv"""
+_KEYWORDS = (
+    *("reference", "regions", "regions_file", "sites", "all_sites"),
+    *("min_mapq", "min_base_quality", "threads"),
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,11 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from allelic.counting.job import Options, count
+    from allelic.counting.job import count
     from allelic.files.output import check_outputs
     from allelic.reads.fates import describe_reads
 
-    given = {field.name: getattr(args, field.name, None) for field in fields(Options)}
+    given = {name: getattr(args, name) for name in _KEYWORDS}
     options = {name: value for name, value in given.items() if value is not None}
     check_outputs([args.output], [args.bam_list])
     with progress_display("Counting") as progress:

@@ -30,7 +30,7 @@ def read_names(args: argparse.Namespace) -> list[str]:
 @contextmanager
 def progress_display(label: str) -> Iterator[Callable[[int, int], object] | None]:
     """Yield a callback that moves a bar, if standard error is a terminal. Says when it compiles."""
-    from allelic.jit.compiled import on_first_compile
+    from allelic.jit.cache import on_first_compile
 
     on_first_compile(_say_compiling)
     if not sys.stderr.isatty():

@@ -6,12 +6,15 @@ and four fifths of its own if they do not.
 
 import numpy as np
 
-from allelic.jit.compiled import Array, Row, helper, kernel
+from allelic.jit.compiled import Array, helper, kernel
 from allelic.jit.native import load_u8
 from allelic.reads.records import (
     DELETE,
     MATE_UNMAPPED,
     PROPER_PAIR,
+    Data,
+    Read,
+    Reads,
     base_at,
     is_aligned,
     name_hash,
@@ -21,19 +24,19 @@ from allelic.reads.records import (
     qualities_start,
 )
 
-_TOP_SUM = 200
+_TOP_SUM = 200  # htslib's cap on the sum of two qualities
 _EMPTY = -1
 _WORD = 0xFFFFFFFF
 
 
-def merge_mates(data: Array, reads: Array) -> None:
+def merge_mates(data: Data, reads: Reads) -> None:
     """Rewrite in place the qualities of one sample's reads, which are in order of start."""
     slots = np.full(2 << len(reads).bit_length(), _EMPTY, np.int32)
     _merge_mates(data, reads, slots, np.empty(len(reads), np.int64))
 
 
 @kernel
-def _merge_mates(data: Array, reads: Array, slots: Array, names: Array) -> None:
+def _merge_mates(data: Data, reads: Reads, slots: Array, names: Array) -> None:
     """``slots`` is a hash table, by name, of the reads that wait for a mate."""
     waited_until = 0
     for index in range(len(reads)):
@@ -57,7 +60,7 @@ def _merge_mates(data: Array, reads: Array, slots: Array, names: Array) -> None:
 
 
 @helper
-def _first_wins_ties(data: Array, read: Row) -> bool:
+def _first_wins_ties(data: Data, read: Read) -> bool:
     """htslib's coin: the last bit of Wang's hash of the X31 hash of the name."""
     key = 0
     for at in range(read.name, read.name + read.name_length - 1):
@@ -70,7 +73,7 @@ def _first_wins_ties(data: Array, read: Row) -> bool:
 
 
 @helper
-def _merge_pair(data: Array, first: Row, second: Row) -> None:
+def _merge_pair(data: Data, first: Read, second: Read) -> None:
     """Walk both CIGARs, over the stretches in which neither changes its operation."""
     first_wins = _first_wins_ties(data, first)
     first_step = second_step = first_offset = second_offset = 0
@@ -99,7 +102,7 @@ def _merge_pair(data: Array, first: Row, second: Row) -> None:
 
 @helper
 def _merge_bases(
-    data: Array, first: Row, in_first: int, second: Row, in_second: int, first_wins: bool
+    data: Data, first: Read, in_first: int, second: Read, in_second: int, first_wins: bool
 ) -> None:
     here, there = qualities_start(first) + in_first, qualities_start(second) + in_second
     mine, theirs = load_u8(data, here), load_u8(data, there)
@@ -107,13 +110,13 @@ def _merge_bases(
     if base_at(data, first, in_first) != base_at(data, second, in_second):
         quality = _doubted(max(mine, theirs))
         first_wins = first_wins if mine == theirs else mine > theirs
-    data[here], data[there] = quality * first_wins, quality * (not first_wins)
+    data[here], data[there] = (quality, 0) if first_wins else (0, quality)
 
 
 @helper
-def _face_deletion(data: Array, start: int, length: int, wins: bool) -> None:
+def _face_deletion(data: Data, start: int, length: int, wins: bool) -> None:
     for at in range(start, start + length):
-        data[at] = _doubted(load_u8(data, at)) * wins
+        data[at] = _doubted(load_u8(data, at)) if wins else 0
 
 
 @helper

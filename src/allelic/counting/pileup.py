@@ -6,9 +6,12 @@ import numpy as np
 
 from allelic.jit.compiled import Array, helper, kernel, row_type
 from allelic.jit.native import load_u8
-from allelic.reads.batch import Batch
+from allelic.reads.batch import Batch, Positions
 from allelic.reads.records import (
+    Codes,
+    Data,
     N,
+    Reads,
     base_at,
     base_index,
     is_acgt,
@@ -25,14 +28,15 @@ ANY_BASE = N  # a base code is also a set of bases
 COUNT = row_type(
     key="i8", sample="i4", ref_count="i4", alt_count="i4", depth="i4", ref="u1", alt="u1"
 )
+Counts = Array  # COUNT rows
 
 
 class Pileup(NamedTuple):
     """One sample's reads in a batch, and the least quality at which a base counts."""
 
-    data: Array
-    reads: Array
-    reference: Array
+    data: Data
+    reads: Reads
+    reference: Codes
     least_quality: int
 
     @classmethod
@@ -40,13 +44,13 @@ class Pileup(NamedTuple):
         first, last = batch.first_read[sample : sample + 2]
         return cls(batch.data, batch.reads[first:last], batch.reference, least_quality)
 
-    def differing(self, found: Differences, first_read: int) -> Array:
+    def differing(self, found: Differences, first_read: int) -> Positions:
         """The positions at which some base that counts is not the reference's."""
         marks = np.zeros(len(self.reference), np.bool_)
         _mark_substitutions(self, found.rows, found.first[first_read:], marks)
         return np.flatnonzero(marks)
 
-    def fill(self, positions: Array, rows: Array) -> None:
+    def fill(self, positions: Positions, rows: Counts) -> None:
         """Fill a COUNT row for each of the ascending positions.
 
         Its ``alt`` comes as the set of bases to choose from, and leaves as the commonest of them.
@@ -67,7 +71,9 @@ def _mark_substitutions(pileup: Pileup, differences: Array, first: Array, marks:
 
 
 @kernel
-def _count(pileup: Pileup, positions: Array, before: Array, tallies: Array, rows: Array) -> None:
+def _count(
+    pileup: Pileup, positions: Positions, before: Array, tallies: Array, rows: Counts
+) -> None:
     _rank(positions, before)
     _tally(pileup, positions, before, tallies)
     for site in range(len(positions)):
@@ -85,7 +91,7 @@ def _count(pileup: Pileup, positions: Array, before: Array, tallies: Array, rows
 
 
 @helper
-def _rank(positions: Array, before: Array) -> None:
+def _rank(positions: Positions, before: Array) -> None:
     """How many of the positions lie before each place."""
     start = 0
     for site in range(len(positions) + 1):
@@ -96,7 +102,7 @@ def _rank(positions: Array, before: Array) -> None:
 
 
 @helper
-def _tally(pileup: Pileup, positions: Array, before: Array, tallies: Array) -> None:
+def _tally(pileup: Pileup, positions: Positions, before: Array, tallies: Array) -> None:
     data = pileup.data
     for index in range(len(pileup.reads)):
         read = pileup.reads[index]

@@ -12,13 +12,15 @@ from allelic.counting.pileup import ANY_BASE, COUNT, Pileup
 from allelic.files.panel import Panel
 from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments
-from allelic.reads.batch import Batch, load_batch
+from allelic.reads.batch import Batch, Positions, load_batch
 from allelic.reads.plan import plan_shards
-from allelic.reads.records import N
+from allelic.reads.records import Fates, N
 from allelic.reads.reference import Reference
 from allelic.reads.scan import Differences, check_reference, scan
 from allelic.reads.spans import (
     LAST_KEY,
+    Keys,
+    Spans,
     clipped,
     contains,
     every_key,
@@ -40,17 +42,17 @@ class Job:
 
 
 class Shard(NamedTuple):
-    blocks: Array  # the spans to read
-    shown: Array  # the spans that may have rows
+    blocks: Spans  # the spans to read
+    shown: Spans  # the spans that may have rows
     panel: Panel | None
 
 
 class Counted(NamedTuple):
     rows: Array  # COUNT rows, by key and then by sample
-    fates: Array
+    fates: Fates
 
 
-def make_shards(job: Job, wanted: Array, panel: Panel | None) -> list[Shard]:
+def make_shards(job: Job, wanted: Spans, panel: Panel | None) -> list[Shard]:
     parts = plan_shards(job.alignments, rounded_out(wanted, _BLOCK), _BLOCK)
     if job.given_sites:  # these have rows even where there are no reads to bound a shard
         most = _MOST_GIVEN_ROWS // len(job.alignments.samples)
@@ -62,7 +64,7 @@ def make_shards(job: Job, wanted: Array, panel: Panel | None) -> list[Shard]:
     return shards
 
 
-def _split(part: Array, wanted: Array, most: int) -> Iterator[Array]:
+def _split(part: Spans, wanted: Spans, most: int) -> Iterator[Array]:
     """Cut the spans, between blocks, into pieces that hold about ``most`` wanted positions."""
     inside = clipped(wanted, part[0, 0], part[-1, 1])
     totals = np.cumsum(inside[:, 1] - inside[:, 0])
@@ -102,7 +104,7 @@ def _candidates(job: Job, batch: Batch, found: Differences, pileup: Pileup, samp
     return pileup.differing(found, int(batch.first_read[sample]))
 
 
-def _count_found(batch: Batch, pileup: Pileup, positions: Array, shard: Shard) -> Array:
+def _count_found(batch: Batch, pileup: Pileup, positions: Positions, shard: Shard) -> Array:
     keys = batch.keys_of(positions)
     shown = contains(shard.shown, keys)
     rows = np.zeros(shown.sum(), COUNT)
@@ -121,7 +123,7 @@ def _count_given(batch: Batch, pileup: Pileup, given: Array) -> Array:
     return rows
 
 
-def _near_reads(batch: Batch, keys: Array) -> tuple[Array, Array]:
+def _near_reads(batch: Batch, keys: Keys) -> tuple[Array, Array]:
     """The keys' positions in the batch, and which of them it really holds."""
     positions = batch.positions_of(keys)
     near = positions < len(batch.reference)

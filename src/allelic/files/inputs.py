@@ -7,9 +7,9 @@ from pathlib import Path
 
 from allelic.errors import AllelicError, UsageError
 from allelic.files.output import StrPath
-from allelic.files.regions import region_spans
-from allelic.jit.compiled import Array
+from allelic.files.regions import Regions, region_spans
 from allelic.reads.alignments import MOST_SAMPLES, Alignments, open_alignments
+from allelic.reads.spans import Spans
 
 Progress = Callable[[int, int], object]  # called with the shards done and their total
 
@@ -17,7 +17,7 @@ Progress = Callable[[int, int], object]  # called with the shards done and their
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
     reference: StrPath
-    regions: str | Iterable[str] | None = None
+    regions: Regions | None = None
     regions_file: StrPath | None = None
     sites: StrPath | None = None
     min_mapq: int = 0
@@ -27,14 +27,16 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         if not (0 <= self.min_mapq <= 255 and 0 <= self.min_base_quality <= 93):
-            raise UsageError("-q must be from 0 to 255, and -Q from 0 to 93")
+            raise UsageError(
+                "`min_mapq` must be from 0 to 255, and `min_base_quality` from 0 to 93"
+            )
 
     @property
     def is_whole(self) -> bool:
         """Whether the run reads everything."""
         return self.regions is None and self.regions_file is None and self.sites is None
 
-    def open(self, names: Sequence[str], scratch: Path) -> tuple[Alignments, Array | None]:
+    def open(self, names: Sequence[str], scratch: Path) -> tuple[Alignments, Spans | None]:
         """The checked files, and the spans of any regions."""
         alignments = open_alignments(
             names, os.fspath(self.reference), scratch, least_mapq=self.min_mapq, whole=self.is_whole

@@ -1,18 +1,24 @@
-"""Regions as users write them, in ``-r`` or in a BED file, as spans of keys."""
+"""Regions as users write them, in an option or in a file, as spans of keys."""
 
 import csv
+import operator
 import re
 from collections.abc import Iterable, Iterator
+from numbers import Integral
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 
-from allelic.errors import AllelicError
+from allelic.errors import AllelicError, UsageError
 from allelic.files.output import StrPath
 from allelic.files.table_numbers import parse_count
-from allelic.jit.compiled import Array
 from allelic.reads.reference import Reference
-from allelic.reads.spans import CONTIG_SHIFT, merged
+from allelic.reads.spans import CONTIG_SHIFT, Spans, merged
+
+# Text such as "chr1:1000-2000,chr2", or a contig, a first and a last position; counted from 1.
+Region = str | tuple[str, int, int]
+Regions = Region | Iterable[Region]
 
 _NUMBER = r"\d{1,3}(?:,\d{3})+(?!\d|:)|\d+"
 _RANGE = re.compile(rf":({_NUMBER})(-({_NUMBER})?)?(?=,|$)")
@@ -31,27 +37,44 @@ _ONE_BASED_SUFFIXES = {".tsv", ".tab", ".txt", ".vcf", ".interval_list", ".list"
 
 
 def region_spans(
-    reference: Reference, regions: str | Iterable[str] | None, regions_file: StrPath | None
-) -> Array | None:
+    reference: Reference, regions: Regions | None, regions_file: StrPath | None
+) -> Spans | None:
     """The union of the regions given in either way, or None if there are none."""
     if regions is None and regions_file is None:
         return None
-    texts = [regions] if isinstance(regions, str) else list(regions or ())
-    found = [region for text in texts for region in _parse_list(text.strip(), reference)]
+    listed = [] if regions is None else [regions] if isinstance(regions, str) else list(regions)
+    if len(listed) > 1 and isinstance(listed[1], Integral):  # one tuple, outside any list
+        listed = [cast(Region, tuple(listed))]
+    found = [span for region in listed for span in _parse(cast(Region, region), reference)]
     if regions_file is None:
-        return _spans(found, "-r")
+        return _spans(found, "`regions`")
     return _spans([*found, *_read_file(regions_file, reference)], regions_file)
 
 
-def file_spans(path: StrPath, reference: Reference) -> Array:
+def file_spans(path: StrPath, reference: Reference) -> Spans:
     return _spans(list(_read_file(path, reference)), path)
 
 
-def _spans(found: list[tuple[int, int, int]], source: StrPath) -> Array:
+def _spans(found: list[tuple[int, int, int]], source: StrPath) -> Spans:
     if not any(start < end for _, start, end in found):
         raise AllelicError(f"{source} holds no regions")
     contig, start, end = np.array(found, np.int64).T
     return merged((np.column_stack([start, end]) + (contig << CONTIG_SHIFT)[:, None])[start < end])
+
+
+def _parse(region: Region, reference: Reference) -> Iterable[tuple[int, int, int]]:
+    if isinstance(region, str):
+        return _parse_list(region.strip(), reference)
+    try:
+        name, first, last = region
+        start, end = max(operator.index(first) - 1, 0), operator.index(last)
+    except (TypeError, ValueError):
+        raise UsageError(
+            f"cannot read {region!r} in `regions`; write 'chr1:1000-2000' or ('chr1', 1000, 2000)"
+        ) from None
+    if str(name) not in reference.numbers:
+        raise unknown_contig("the region", name, reference)
+    return [_checked(f"the region {region}", reference.numbers[str(name)], start, end, reference)]
 
 
 def _parse_list(text: str, reference: Reference) -> Iterator[tuple[int, int, int]]:

@@ -1,41 +1,52 @@
 """How many copies of each place each sample has."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from allelic.errors import AllelicError, UsageError
-from allelic.files.output import StrPath
 from allelic.files.regions import unknown_contig
-from allelic.genetics.ploidy_rules import ANY, Rule, ploidy_rules, read_sexes, sex_of
+from allelic.genetics.ploidy_rules import (
+    ANY,
+    PloidyChoice,
+    Rule,
+    SexChoice,
+    mapped_rules,
+    ploidy_rules,
+    read_sexes,
+    sex_of,
+)
 from allelic.jit.compiled import Array
 from allelic.reads.reference import Reference
-from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
+from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, Keys
 
 
 @dataclass(frozen=True)
 class Ploidy:
     """A step function of the key: ``copies[i]``, by sample, holds from ``starts[i]`` on."""
 
-    starts: Array
+    starts: Keys
     copies: Array
 
     @property
     def highest(self) -> int:
         return max(int(self.copies.max()), 1)
 
-    def at(self, keys: Array) -> Array:
+    def at(self, keys: Keys) -> Array:
         """(keys, samples)"""
         steps = (self.starts.searchsorted(keys, "right") - 1).clip(0)
         return self.copies.take(steps, axis=0).astype(np.int64)
 
 
 def resolve_ploidy(
-    ploidy: int | StrPath, sexes: StrPath | None, reference: Reference, samples: Sequence[str]
+    ploidy: PloidyChoice, sexes: SexChoice | None, reference: Reference, samples: Sequence[str]
 ) -> Ploidy:
     """Apply the user's rules to a run. Whatever they leave out is diploid."""
-    rules, is_preset = ploidy_rules(ploidy)
+    if isinstance(ploidy, Mapping):
+        rules, is_preset = mapped_rules(ploidy, reference.numbers, samples), False
+    else:
+        rules, is_preset = ploidy_rules(ploidy)
     known = [rule for rule in rules if rule.contig == ANY or rule.contig in reference.numbers]
     named = [rule.contig for rule in rules if rule.contig != ANY]
     if named and not is_preset and not reference.numbers.keys() & named:
@@ -63,5 +74,5 @@ def _members(who: str, samples: Sequence[str], sexes: dict[str, str]) -> Array:
     if who == ANY or who in samples or not (sex := sex_of(who)):
         return np.array([who in (ANY, sample) for sample in samples])
     if not sexes:
-        raise UsageError("this --ploidy depends on sex: give --sex M, --sex F or --sex TABLE")
+        raise UsageError("this `ploidy` depends on sex: give `sex` M, F or a table")
     return np.array([sexes[sample] == sex for sample in samples])

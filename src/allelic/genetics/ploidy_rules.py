@@ -1,11 +1,17 @@
 """Ploidy by sample and region: a number, a preset for a human build, or a table."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
 
 from allelic.errors import AllelicError, UsageError
 from allelic.files.output import StrPath
+
+# A number, a build or a table's path; or a number for each contig or sample that is named.
+PloidyChoice = int | StrPath | Mapping[str, int]
+# A sex for everyone, or a table's path; or a sex for each sample.
+SexChoice = StrPath | Mapping[str, str | int]
 
 MOST_PLOIDY = 16
 ANY = "*"
@@ -35,13 +41,44 @@ def ploidy_rules(ploidy: int | StrPath) -> tuple[list[Rule], bool]:
     text = str(ploidy)
     if text.lstrip("-").isdecimal():
         if not 1 <= int(text) <= MOST_PLOIDY:
-            raise UsageError(f"--ploidy must be from 1 to {MOST_PLOIDY}")
+            raise UsageError(f"`ploidy` must be from 1 to {MOST_PLOIDY}")
         return [Rule(ANY, *_WHOLE, ANY, int(text))], False
     if text.lower() in _PSEUDOAUTOSOMAL:
         return _preset(_PSEUDOAUTOSOMAL[text.lower()]), True
     if not Path(text).exists():
-        raise UsageError(f"--ploidy is a number, GRCh37, GRCh38 or a file, and {text} is none")
+        raise UsageError(f"`ploidy` is a number, GRCh37, GRCh38 or a file, and {text} is none")
     return _read_rules(text), False
+
+
+def mapped_rules(
+    ploidy: Mapping[str, int], contigs: Container[str], samples: Container[str]
+) -> list[Rule]:
+    """Each key is a contig, a sample, a sex or ``*``. Contigs win, as they do in a table."""
+    rules: list[Rule] = []
+    for key, copies in ploidy.items():
+        name = str(key)
+        if not isinstance(copies, Integral) or not 0 <= copies <= MOST_PLOIDY:
+            raise UsageError(f"`ploidy` must be from 0 to {MOST_PLOIDY}, and {name} has {copies!r}")
+        if name in contigs and name in samples:
+            raise UsageError(f"{name} in `ploidy` is both a contig and a sample; give a table")
+        if name in contigs:
+            rules.append(Rule(name, *_WHOLE, ANY, int(copies)))
+        elif name == ANY or name in samples or name.lower() in ("m", "f", "male", "female"):
+            rules.append(Rule(ANY, *_WHOLE, name, int(copies)))
+        else:
+            raise UsageError(f"{name} in `ploidy` is no contig, sample or sex of this run")
+    return _general_first(rules)
+
+
+def _general_first(rules: list[Rule]) -> list[Rule]:
+    return sorted(
+        rules,
+        key=lambda rule: (
+            rule.contig != ANY,
+            rule.who != ANY and not sex_of(rule.who),
+            rule.who != ANY,
+        ),
+    )
 
 
 def _preset(pseudoautosomal: Sequence[tuple[int, int]]) -> list[Rule]:
@@ -53,7 +90,7 @@ def _preset(pseudoautosomal: Sequence[tuple[int, int]]) -> list[Rule]:
 
 
 def _read_rules(path: str) -> list[Rule]:
-    """The columns of ``bcftools call --ploidy-file``. Rules for every contig go first."""
+    """The columns of ``bcftools call `ploidy`-file``. Rules for every contig go first."""
     from allelic.files.tables import open_table
 
     rules = []
@@ -76,15 +113,20 @@ def _read_rules(path: str) -> list[Rule]:
             rules.append(
                 Rule(contig, max(min(first, _WHOLE[1]), 1), min(last, _WHOLE[1]), who, count)
             )
-    return sorted(rules, key=lambda rule: (rule.contig != ANY, rule.who != ANY))
+    return _general_first(rules)
 
 
 def sex_of(text: str) -> str | None:
     return _SEXES.get(text.lower().removesuffix(".0"))  # as pandas writes a column with gaps
 
 
-def read_sexes(sexes: StrPath, samples: Sequence[str]) -> dict[str, str]:
+def read_sexes(sexes: SexChoice, samples: Sequence[str]) -> dict[str, str]:
     """``M`` or ``F`` for every sample, or a table of samples and sexes, or a PED file."""
+    if isinstance(sexes, Mapping):
+        given = {sample: sex_of(str(sexes.get(sample))) or "" for sample in samples}
+        for sample in (sample for sample in samples if not given[sample]):
+            raise UsageError(f"`sex` does not give M or F for {sample}")
+        return given
     if sex := sex_of(str(sexes)):
         return dict.fromkeys(samples, sex)
     from allelic.files.tables import open_table

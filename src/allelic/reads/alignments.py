@@ -16,20 +16,20 @@ from allelic.reads.groups import ReadGroup, group_lookup, read_groups
 from allelic.reads.headers import Header, read_header
 from allelic.reads.records import Layout
 from allelic.reads.reference import Reference
-from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
+from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, Spans
 
 if TYPE_CHECKING:
     from allelic.reads.cram import CramFile
 
-MOST_SAMPLES = 20_000
-_MOST_CHECKPOINTS = 1 << 25  # for all files together
+MOST_SAMPLES = 20_000  # above any cohort that is called from reads in one run
+_MOST_CHECKPOINTS = 1 << 25  # for all files together; they then take half a gigabyte
 
 
 class Source(NamedTuple):
     """One file, and the stretches of the run's keys in which its contigs follow the run's order."""
 
     file: "BamFile | CramFile"
-    stretches: Array  # (n, 2) spans of the run's keys
+    stretches: Spans  # of the run's keys
     shifts: Array  # what to add to a key in each stretch to get the file's key
 
     def pieces(self, start: int, end: int) -> Iterator[tuple[int, int, int]]:
@@ -151,7 +151,7 @@ def _check_contigs(header: Header, fasta: Reference) -> None:
         raise AllelicError(
             f"{header.contigs[contig]} has {header.lengths[contig]:,} bases in {header.name} but "
             f"{fasta.lengths[numbers[contig]]:,} in {fasta.name}: they are probably different "
-            "builds; give -f the reference that the reads were aligned to"
+            "builds; give `reference` the FASTA that the reads were aligned to"
         )
 
 
@@ -168,5 +168,6 @@ def _missing_contigs(name: str, contigs: Sequence[str], fasta: Reference) -> All
     return AllelicError(
         f"{name} is aligned to {_listed(contigs)}, but {fasta.name} has {_listed(fasta.contigs)}: "
         + ("the names differ by 'chr'; " if renamed else "")
-        + "give -f the reference that the reads were aligned to, or -r the contigs that both have"
+        + "give `reference` the FASTA that the reads were aligned to, or `regions` the contigs "
+        "that both have"
     )

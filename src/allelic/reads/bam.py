@@ -1,4 +1,4 @@
-"""Reading a BAM file into a pile."""
+"""Reading a BAM file into a buffer."""
 
 import os
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ import numpy as np
 
 from allelic.errors import AllelicError
 from allelic.jit.compiled import Array, helper, kernel
+from allelic.jit.libdeflate import decompressor
 from allelic.jit.native import address, copy_memory, load_i32, load_u32
 from allelic.reads.bgzf import (
     CORRUPT,
@@ -17,14 +18,14 @@ from allelic.reads.bgzf import (
     MAGIC,
     block_size,
     bytes_at,
-    decompressor,
     inflate_block,
 )
+from allelic.reads.buffer import SPARE_BYTES, Buffer, Query, Status, Store, admit, unsorted
 from allelic.reads.index import Checkpoints, find_index, foreign_index, read_bam_index
-from allelic.reads.pile import SPARE_BYTES, Pile, Query, Status, Store, admit, unsorted
 from allelic.reads.records import LARGEST_RECORD, Layout, parse_record
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
 
+# Reading starts small, since a query may want one block, and doubles until system calls are rare.
 _FIRST_CHUNK, _LARGEST_CHUNK = 2 * LARGEST_BLOCK, 1 << 20
 
 
@@ -49,31 +50,31 @@ class BamFile:
         bam._check_last_record_ends_at(checkpoints.end or first_record)
         return replace(bam, checkpoints=checkpoints) if checkpoints.end else bam
 
-    def read(self, pile: Pile, query: Query) -> bool:
-        """Add the query's reads to the pile. False if its quota cut them short."""
-        *_, (status, _) = self._chunks(pile, query, self.checkpoints.offset_for(query.start))
+    def read(self, buffer: Buffer, query: Query) -> bool:
+        """Add the query's reads to the buffer. False if its quota cut them short."""
+        *_, (status, _) = self._chunks(buffer, query, self.checkpoints.offset_for(query.start))
         return status == Status.DONE
 
     def _chunks(
-        self, pile: Pile, query: Query, offset: int, largest: int = _LARGEST_CHUNK
+        self, buffer: Buffer, query: Query, offset: int, largest: int = _LARGEST_CHUNK
     ) -> Iterator[tuple[Status, int]]:
         """Decode from a virtual offset, yielding the status and file position after each chunk."""
-        pile.rewind()
-        pile.state["parsed"] += offset & 0xFFFF
+        buffer.rewind()
+        buffer.state["parsed"] += offset & 0xFFFF
         position, size, status = offset >> 16, _FIRST_CHUNK, Status.GOING
         with self.path.open("rb", buffering=0) as file, decompressor() as inflater:
             while status not in (Status.DONE, Status.QUOTA_MET):
                 packed = np.frombuffer(os.pread(file.fileno(), size, position), np.uint8)
-                pile.reserve(LARGEST_BLOCK)
-                status, used = _decode(inflater, packed, pile.store, self.layout, query)
+                buffer.reserve(LARGEST_BLOCK)
+                status, used = _decode(inflater, packed, buffer.store, self.layout, query)
                 position, size = position + used, min(2 * size, largest)
                 if status == Status.GOING and not used:
-                    finished = len(packed) == 0 and pile.state["parsed"] == pile.state["filled"]
+                    finished = len(packed) == 0 and buffer.state["parsed"] == buffer.state["filled"]
                     status = Status.DONE if finished else Status.BAD_RECORD
-                self._raise_for(status, position, pile)
+                self._raise_for(status, position, buffer)
                 yield status, position
 
-    def _raise_for(self, status: Status, position: int, pile: Pile) -> None:
+    def _raise_for(self, status: Status, position: int, buffer: Buffer) -> None:
         if status == Status.UNSORTED:
             raise unsorted(self.name)
         if status == Status.BAD_BLOCK:
@@ -81,7 +82,7 @@ class BamFile:
         if status == Status.BAD_RECORD:
             raise AllelicError(
                 f"{self.name} is corrupt: the lengths of a record do not add up, in the block at "
-                f"byte {position - pile.state['block_size']:,}"
+                f"byte {position - buffer.state['block_size']:,}"
             )
 
     def _check_last_record_ends_at(self, offset: int) -> None:
@@ -90,23 +91,25 @@ class BamFile:
             return
         if offset < 0 or bytes_at(self.path, offset >> 16, len(MAGIC)) != MAGIC:
             raise foreign_index(self.name)
-        pile = Pile.emptied()
+        buffer = Buffer.emptied()
         placed = Query(0, len(self.layout.contig_of) << CONTIG_SHIFT, LAST_KEY, own_end=LAST_KEY)
         try:
-            next(self._chunks(pile, placed, offset))
+            next(self._chunks(buffer, placed, offset))
         except AllelicError as error:
-            if pile.state["filled"]:  # the block is sound, so the offset into it is not
+            if buffer.state["filled"]:  # the block is sound, so the offset into it is not
                 raise foreign_index(self.name) from error
             raise
-        if pile.store.fates.any():
+        if buffer.store.fates.any():
             raise foreign_index(self.name)
 
     def _survey(self, first_record: int) -> Checkpoints:
-        pile, contigs = Pile.emptied(), len(self.layout.contig_of)
-        points, occupied, state = [(0, first_record)], np.zeros(contigs, np.bool_), pile.state
+        buffer, contigs = Buffer.emptied(), len(self.layout.contig_of)
+        points, occupied, state = [(0, first_record)], np.zeros(contigs, np.bool_), buffer.state
         as_stored = replace(self, layout=self.layout._replace(contig_of=np.arange(contigs)))
-        for _, position in as_stored._chunks(pile, Query(0, LAST_KEY), first_record, _FIRST_CHUNK):
-            occupied[pile.store.reads["start"][: state["reads"]] >> CONTIG_SHIFT] = True
+        for _, position in as_stored._chunks(
+            buffer, Query(0, LAST_KEY), first_record, _FIRST_CHUNK
+        ):
+            occupied[buffer.store.reads["start"][: state["reads"]] >> CONTIG_SHIFT] = True
             state["reads"] = state["kept"] = 0
             into_block = state["block_length"] - (state["filled"] - state["parsed"])
             if 0 <= into_block < LARGEST_BLOCK:

@@ -1,32 +1,21 @@
 """BGZF blocks (SAM specification, section 4.1), inflated inside kernels by libdeflate."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
-from ctypes import CDLL, c_void_p
 from pathlib import Path
-
-import deflate
 
 from allelic.errors import AllelicError
 from allelic.jit.compiled import Array, helper
-from allelic.jit.native import address, c_functions, load_u16, load_u32
+from allelic.jit.libdeflate import gunzip
+from allelic.jit.native import address, load_u16, load_u32
 
-MAGIC = b"\x1f\x8b\x08\x04"
+MAGIC = b"\x1f\x8b\x08\x04"  # gzip, deflated, with an extra field
 EOF_BLOCK = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
-LARGEST_BLOCK = 1 << 16
+LARGEST_BLOCK = 1 << 16  # bytes, both before and after inflating
 INCOMPLETE, CORRUPT = 0, -1
 
 _MAGIC_WORD = int.from_bytes(MAGIC, "little")
 _SIZE_FIELD = int.from_bytes(b"BC\x02\x00", "little")
-_EXTRA_LENGTH_AT, _FIXED_HEADER, _TRAILER = 10, 12, 8
-
-_LIBRARY = deflate._deflate.__file__
-_gunzip = c_functions(_LIBRARY)(
-    "libdeflate_gzip_decompress", "int", "pointer", "pointer", "size", "pointer", "size", "pointer"
-)
-_libdeflate = CDLL(_LIBRARY)
-_libdeflate.libdeflate_alloc_decompressor.restype = c_void_p
+_EXTRA_LENGTH_AT, _FIXED_HEADER, _TRAILER = 10, 12, 8  # bytes, as in RFC 1952
 
 
 def bytes_at(path: Path, position: int, size: int) -> bytes:
@@ -39,16 +28,6 @@ def check_not_truncated(name: str, path: Path) -> None:
     end = bytes_at(path, path.stat().st_size - len(EOF_BLOCK), len(EOF_BLOCK))
     if bytes_at(path, 0, len(MAGIC)) == MAGIC and end != EOF_BLOCK:
         raise AllelicError(f"{name} is truncated: it does not end with the end-of-file block")
-
-
-@contextmanager
-def decompressor() -> Iterator[int]:
-    """The state that ``inflate_block`` needs, for one thread."""
-    state = _libdeflate.libdeflate_alloc_decompressor()
-    try:
-        yield state
-    finally:
-        _libdeflate.libdeflate_free_decompressor(c_void_p(state))
 
 
 @helper
@@ -78,5 +57,5 @@ def inflate_block(state: int, block: Array, out: Array) -> int:
     length = load_u32(block, len(block) - 4)
     if length > min(LARGEST_BLOCK, len(out)):
         return CORRUPT
-    failed = _gunzip(state, address(block), len(block), address(out), length, 0)
+    failed = gunzip(state, address(block), len(block), address(out), length, 0)
     return CORRUPT if failed else length

@@ -1,8 +1,7 @@
 """The account of a run's reads: how many were used, and why the others were dropped."""
 
 from allelic.errors import AllelicError
-from allelic.jit.compiled import Array
-from allelic.reads.records import Fate
+from allelic.reads.records import Fate, Fates
 
 _DROPPED_FOR = {
     Fate.UNMAPPED: "unmapped",
@@ -16,15 +15,20 @@ _DROPPED_FOR = {
 }
 
 
-def dropped_reads(fates: Array) -> dict[str, int]:
+def dropped_reads(fates: Fates) -> dict[str, int]:
     return {reason: int(fates[fate]) for fate, reason in _DROPPED_FOR.items() if fates[fate]}
 
 
-def describe_reads(fates: Array) -> str:
+def describe_reads(fates: Fates) -> str:
     dropped = ", ".join(f"{count:,} {reason}" for reason, count in dropped_reads(fates).items())
     return f"{fates[Fate.USED]:,} used; dropped: {dropped or 'none'}"
 
 
-def check_some_read_was_used(fates: Array) -> None:
+def describe_in_keywords(fates: Fates) -> str:
+    """The account as the library words it, for errors and printed results."""
+    return describe_reads(fates).replace("-q", "`min_mapq`")
+
+
+def check_some_read_was_used(fates: Fates) -> None:
     if fates.any() and not fates[Fate.USED]:
-        raise AllelicError(f"every read was filtered out ({describe_reads(fates)})")
+        raise AllelicError(f"every read was filtered out ({describe_in_keywords(fates)})")

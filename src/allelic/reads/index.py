@@ -10,17 +10,17 @@ import numpy as np
 from allelic.errors import AllelicError
 from allelic.jit.compiled import Array, helper, kernel
 from allelic.jit.native import load_i64, load_u32
-from allelic.reads.pile import unsorted
-from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, POSITION_MASK
+from allelic.reads.buffer import unsorted
+from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, POSITION_MASK, Keys
 
-_BAI_SHIFT, _BAI_DEPTH = 14, 5
-_OFFSET_BITS = 47
+_BAI_SHIFT, _BAI_DEPTH = 14, 5  # windows of 16 kb, under five levels of bins (SAM, 5.1.1)
+_OFFSET_BITS = 47  # of a place in a file, so that a virtual offset fits a signed word
 
 
 class Checkpoints(NamedTuple):
     """No read that reaches ``keys[i]`` lies before ``offsets[i]``. Both ascend."""
 
-    keys: Array
+    keys: Keys
     offsets: Array  # virtual: a block's place in the file << 16 | a place in the block
     occupied: Array  # whether each contig has any record
     end: int  # the offset after the last indexed record

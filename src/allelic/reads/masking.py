@@ -1,11 +1,11 @@
 """Turning bases of low quality into N, which no later step takes as evidence."""
 
-from allelic.jit.compiled import Array, kernel
-from allelic.reads.records import N, quality_at
+from allelic.jit.compiled import kernel
+from allelic.reads.records import Data, N, Reads, quality_at
 
 
 @kernel
-def mask_poor_bases(data: Array, reads: Array, least_quality: int) -> None:
+def mask_poor_bases(data: Data, reads: Reads, least_quality: int) -> None:
     for index in range(len(reads)):
         read = reads[index]
         for offset in range(read.length):

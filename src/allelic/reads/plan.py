@@ -7,8 +7,8 @@ import numpy as np
 from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments, Source
 from allelic.reads.batch import Batch, assemble, read_span
-from allelic.reads.pile import Pile, Query
-from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, POSITION_MASK, clipped, contains
+from allelic.reads.buffer import Buffer, Query
+from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, POSITION_MASK, Spans, clipped, contains
 
 SHARD_BYTES = 8 << 20  # of compressed input
 _BYTES_PER_FILE = 1 << 17  # so that, in a cohort, seeking in each file is a small part of the work
@@ -20,7 +20,7 @@ _LEAST_BASES_PER_STRATUM = 1_000_000
 
 
 def plan_shards(
-    alignments: Alignments, spans: Array, step: int, shard_bytes: int | None = None
+    alignments: Alignments, spans: Spans, step: int, shard_bytes: int | None = None
 ) -> list[Array]:
     """Split the spans, at multiples of ``step``, into shards that hold about as many bytes each."""
     files = len(alignments.sources)
@@ -59,26 +59,26 @@ def sample_batch(alignments: Alignments, bases_per_file: int) -> Batch:
     contigs = ends.searchsorted(marks, "right").clip(max=len(ends) - 1)
     keys = (contigs << CONTIG_SHIFT) + marks - np.r_[0, ends][contigs]
     strata = list(pairwise([*keys.tolist(), len(ends) << CONTIG_SHIFT]))
-    pile = Pile.emptied()
+    buffer = Buffer.emptied()
     for source in alignments.sources:
-        _sample_file(source, pile, strata, bases_per_file, alignments.least_mapq)
-    return assemble(pile, alignments)
+        _sample_file(source, buffer, strata, bases_per_file, alignments.least_mapq)
+    return assemble(buffer, alignments)
 
 
 def _sample_file(
-    source: Source, pile: Pile, strata: list[tuple[int, int]], bases: int, least_mapq: int
+    source: Source, buffer: Buffer, strata: list[tuple[int, int]], bases: int, least_mapq: int
 ) -> None:
     """Take an equal share from each stratum, and try again without any that were too empty."""
-    before = pile.store.state.copy()
+    before = buffer.store.state.copy()
     shares = dict.fromkeys(strata, bases // len(strata))
     while True:
-        pile.store.state[:] = before
+        buffer.store.state[:] = before
         rich = []
         for (start, end), share in shares.items():
-            quota = int(pile.state["bases"]) + share
-            if not read_span(source, pile, Query(start, end, start, 0, 0, least_mapq, quota)):
+            quota = int(buffer.state["bases"]) + share
+            if not read_span(source, buffer, Query(start, end, start, 0, 0, least_mapq, quota)):
                 rich.append((start, end))
-        unspent = bases - int(pile.state["bases"] - before["bases"][0])
+        unspent = bases - int(buffer.state["bases"] - before["bases"][0])
         if not rich or unspent < bases // 4:
             return
         for stratum in rich:

@@ -23,18 +23,18 @@ _ON_REFERENCE = _ALIGNED | 1 << DELETE | 1 << SKIP
 
 BASES = "=ACMGRSVTWYHKDBN"  # a base's code is its place here, so A, C, G, T are 1, 2, 4, 8
 SAME_AS_REFERENCE, N = 0, 15
-TOP_QUALITY, NO_QUALITY, QUALITIES = 93, 94, 95
+TOP_QUALITY, NO_QUALITY, QUALITIES = 93, 94, 95  # 93 is the highest that SAM can write
 
 NO_SAMPLE = -1
-LARGEST_RECORD = 1 << 28
-_FIXED_PART = 36
+LARGEST_RECORD = 1 << 28  # bytes; far above the longest real read, so more means damage
+_FIXED_PART = 36  # bytes of a record before its name
 _FARTHEST = (1 << 31) - 1
 _READ_GROUP_TAG = int.from_bytes(b"RGZ", "little")
 _LONG_CIGAR_TAG = int.from_bytes(b"CGB", "little")
 _TEXT, _HEX, _ARRAY, _UNSIGNED_WORDS = b"ZHBI"
 _VALUE_SIZE = np.zeros(256, np.int8)
 _VALUE_SIZE[list(b"AcCsSiIfd")] = 1, 1, 1, 2, 2, 4, 4, 4, 8
-_HASH_MULTIPLIER = 0x2545F4914F6CDD1D
+_HASH_MULTIPLIER = 0x2545F4914F6CDD1D  # that of Vigna's xorshift64*
 
 READ = row_type(
     start="i8",  # a key when read from the file; an index into the reference once in a batch
@@ -52,6 +52,11 @@ READ = row_type(
     name_length="u1",
     mapq="u1",
 )
+Reads = Array  # READ rows
+Read = Row  # one of them
+Data = Array  # the bytes of the records that they point into
+Codes = Array  # bases, each as its place in BASES
+Fates = Array  # how many reads met each Fate
 
 
 class Fate(IntEnum):
@@ -79,7 +84,7 @@ class Layout(NamedTuple):
 
 
 @helper
-def operation(data: Array, read: Row, index: int) -> tuple[int, int]:
+def operation(data: Data, read: Read, index: int) -> tuple[int, int]:
     """The kind and length of one CIGAR operation."""
     word = load_u32(data, read.cigar + 4 * index)
     return word & 15, word >> 4
@@ -101,18 +106,18 @@ def on_reference(kind: int) -> int:
 
 
 @helper
-def base_at(data: Array, read: Row, offset: int) -> int:
+def base_at(data: Data, read: Read, offset: int) -> int:
     return load_u8(data, read.bases + (offset >> 1)) >> (4 - 4 * (offset & 1)) & 15
 
 
 @helper
-def qualities_start(read: Row) -> int:
+def qualities_start(read: Read) -> int:
     start: int = read.bases + (read.length + 1 >> 1)
     return start
 
 
 @helper
-def quality_at(data: Array, read: Row, offset: int) -> int:
+def quality_at(data: Data, read: Read, offset: int) -> int:
     quality = load_u8(data, qualities_start(read) + offset)
     return NO_QUALITY if quality == 255 else min(quality, TOP_QUALITY)
 
@@ -136,7 +141,7 @@ def mixed(digest: int, value: int) -> int:
 
 
 @helper
-def name_hash(data: Array, read: Row) -> int:
+def name_hash(data: Data, read: Read) -> int:
     """Equal for the reads of one fragment. The data has spare bytes after its last record."""
     digest: int = read.file + 1
     for offset in range(0, read.name_length, 8):
@@ -154,7 +159,7 @@ def text_hash(text: bytes) -> int:
 
 
 @helper
-def _find_tag(data: Array, read: Row, end: int, wanted: int) -> int:
+def _find_tag(data: Data, read: Read, end: int, wanted: int) -> int:
     """The offset of a tag's value, or -1."""
     at = qualities_start(read) + read.length
     while at + 4 <= end:
@@ -175,7 +180,7 @@ def _find_tag(data: Array, read: Row, end: int, wanted: int) -> int:
 
 
 @helper
-def distance_to_mate(read: Row, contig: int, position: int, mate: tuple[int, int, int]) -> int:
+def distance_to_mate(read: Read, contig: int, position: int, mate: tuple[int, int, int]) -> int:
     """How far ahead the mate starts; at most 0 if the insert is short enough for an overlap."""
     mate_contig, mate_position, insert = mate
     if mate_contig >= 0 and mate_contig != contig:
@@ -185,7 +190,7 @@ def distance_to_mate(read: Row, contig: int, position: int, mate: tuple[int, int
 
 
 @helper
-def parse_record(data: Array, at: int, end: int, read: Row) -> bool:
+def parse_record(data: Data, at: int, end: int, read: Read) -> bool:
     """Fill ``read`` from the BAM record at ``data[at:end]``. False if its parts do not fit."""
     if end - at < _FIXED_PART:
         return False
@@ -209,7 +214,7 @@ def parse_record(data: Array, at: int, end: int, read: Row) -> bool:
 
 
 @helper
-def measure_cigar(data: Array, read: Row) -> tuple[int, int]:
+def measure_cigar(data: Data, read: Read) -> tuple[int, int]:
     """The reference length and aligned bases of a read, or -1 twice if its CIGAR is invalid."""
     on_bases = span = aligned = 0
     for index in range(read.operations):
@@ -225,7 +230,7 @@ def measure_cigar(data: Array, read: Row) -> tuple[int, int]:
 
 
 @helper
-def set_owner(data: Array, read: Row, end: int, layout: Layout) -> None:
+def set_owner(data: Data, read: Read, end: int, layout: Layout) -> None:
     """Set a read's sample, which may be NO_SAMPLE, and its profile."""
     group, groups = 0, len(layout.group_hashes)
     if groups:
@@ -239,7 +244,7 @@ def set_owner(data: Array, read: Row, end: int, layout: Layout) -> None:
 
 
 @helper
-def fate_by_flags(read: Row, least_mapq: int) -> Fate:
+def fate_by_flags(read: Read, least_mapq: int) -> Fate:
     if read.flag & UNMAPPED:
         return Fate.UNMAPPED
     if read.flag & SECONDARY:

@@ -14,8 +14,8 @@ import pysam
 from allelic.errors import AllelicError
 from allelic.jit.compiled import Array
 from allelic.reads.bgzf import MAGIC
-from allelic.reads.records import BASES, N
-from allelic.reads.spans import CONTIG_SHIFT
+from allelic.reads.records import BASES, Codes, N
+from allelic.reads.spans import CONTIG_SHIFT, Spans
 
 CODES = bytes(
     BASES.index(chr(byte).upper()) if chr(byte) in "ACGTacgt" else N for byte in range(256)
@@ -53,12 +53,12 @@ class Reference:
         lengths = self.lengths[[self.numbers[contig] for contig in contigs]]
         return Reference(self.name, self.path, tuple(contigs), lengths)
 
-    def spans(self) -> Array:
+    def spans(self) -> Spans:
         """Every contig, from end to end."""
         origins = np.arange(len(self.contigs)) << CONTIG_SHIFT
         return np.column_stack([origins, origins + self.lengths])
 
-    def codes(self, spans: Array) -> Array:
+    def codes(self, spans: Spans) -> Codes:
         """The bases of the spans, end to end. Ambiguous bases and those off a contig are N."""
         if getattr(_local, "reference", None) is not self:
             _local.reference, _local.fasta = self, pysam.FastaFile(str(self.path))

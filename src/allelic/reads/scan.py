@@ -15,6 +15,10 @@ from allelic.reads.records import (
     SAME_AS_REFERENCE,
     SKIP,
     SOFT_CLIP,
+    Codes,
+    Data,
+    Read,
+    Reads,
     base_at,
     is_acgt,
     is_aligned,
@@ -26,11 +30,13 @@ from allelic.reads.records import (
 )
 
 SUBSTITUTE = MATCH  # the other kinds of difference are the CIGAR's: INSERT, DELETE and SKIP
-_AHEAD = 12  # reads
+_AHEAD = 12  # reads fetched early, which is about the time that memory takes to answer
+# Unrelated sequences differ at 3 bases in 4, and the worst real reads at 1 in 5.
 _READS_TO_JUDGE, _MOST_DIFFERENT = 20, 0.45
 GOOD_QUALITY = 20  # errors in worse bases are the sequencer's; in better, mostly the library's
-NEARBY = 8
-_BYTES = 0x0101010101010101
+NEARBY = 8  # bases whose qualities fit in one word
+_BYTES = 0x0101010101010101  # a 1 in each byte of a word
+_BYTES_PER_DIFFERENCE = 64  # of records: a first guess, which is ample for short reads
 
 DIFFERENCE = row_type(
     position="i4",  # an insertion goes before this base
@@ -51,7 +57,7 @@ class Differences(NamedTuple):
 
 def scan(batch: Batch) -> Differences:
     first, clipped = np.empty(len(batch.reads) + 1, np.int64), np.zeros(len(batch.reads), np.int32)
-    room = batch.free // 64
+    room = batch.free // _BYTES_PER_DIFFERENCE
     while True:
         rows = np.empty(room + 1, DIFFERENCE)
         _scan(batch.data, batch.reads, batch.reference, Differences(rows, first, clipped))
@@ -67,13 +73,13 @@ def check_reference(batch: Batch, found: Differences) -> None:
         and len(found.rows) > _MOST_DIFFERENT * batch.reads["length"].sum()
     ):
         raise AllelicError(
-            "the reads disagree with the reference at about half their bases or more; give -f the "
-            "reference that they were aligned to, and check that its .fai is not stale"
+            "the reads disagree with the reference at about half their bases or more; give "
+            "`reference` the FASTA that they were aligned to, and check that its .fai is not stale"
         )
 
 
 @helper
-def fill_depth(reads: Array, found: Differences, first: int, last: int, depth: Array) -> None:
+def fill_depth(reads: Reads, found: Differences, first: int, last: int, depth: Array) -> None:
     """How many of ``reads[first:last]`` cover each position. Deletions cover; skips do not."""
     for position in range(len(depth)):
         depth[position] = 0
@@ -92,18 +98,18 @@ def fill_depth(reads: Array, found: Differences, first: int, last: int, depth: A
 
 
 @helper
-def count_poor(data: Array, read: Row, first: int) -> int:
+def count_poor(data: Data, read: Read, first: int) -> int:
     """How many of NEARBY bases are poor, from ``first`` or as near to it as the read allows."""
     word = load_i64(data, qualities_start(read) + max(min(first, read.length - NEARBY), 0))
     # Adding 128 less the limit carries each good quality into the top bit of its byte.
     good = ((word & 127 * _BYTES) + (128 - GOOD_QUALITY) * _BYTES | word) >> 7 & _BYTES
-    return (NEARBY - (good * _BYTES >> 56)) * int(read.length >= NEARBY)
+    return NEARBY - (good * _BYTES >> 56) if read.length >= NEARBY else 0
 
 
 @helper
 def _add(
-    data: Array,
-    read: Row,
+    data: Data,
+    read: Read,
     rows: Array,
     count: int,
     kind: int,
@@ -120,7 +126,7 @@ def _add(
 
 
 @helper
-def _pack(reference: Array, packed: Array) -> None:
+def _pack(reference: Codes, packed: Array) -> None:
     """Two bases to a byte, as in a BAM record: first from the even positions, then the odd."""
     half = len(packed) // 2
     even, odd = packed[:half], packed[half:]
@@ -131,9 +137,9 @@ def _pack(reference: Array, packed: Array) -> None:
 
 @helper
 def _substitutions(
-    data: Array,
-    read: Row,
-    reference: Array,
+    data: Data,
+    read: Read,
+    reference: Codes,
     packed: Array,
     block: tuple[int, int, int],
     rows: Array,
@@ -165,7 +171,7 @@ def _substitutions(
 
 
 @kernel
-def _scan(data: Array, reads: Array, reference: Array, found: Differences) -> None:
+def _scan(data: Data, reads: Reads, reference: Codes, found: Differences) -> None:
     packed = np.empty(len(reference) // 2 * 2, np.uint8)
     _pack(reference, packed)
     rows, count = found.rows, 0

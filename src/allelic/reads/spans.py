@@ -8,13 +8,16 @@ import numpy as np
 
 from allelic.jit.compiled import Array
 
-CONTIG_SHIFT = 32
+Keys = Array
+Spans = Array
+
+CONTIG_SHIFT = 32  # BAM positions have 31 bits
 POSITION_MASK = (1 << CONTIG_SHIFT) - 1
 LAST_KEY = 1 << 62
 EVERYWHERE = np.array([[0, LAST_KEY]])
 
 
-def merged(spans: Array) -> Array:
+def merged(spans: Spans) -> Spans:
     """The union of spans that come in any order, and may touch or overlap."""
     starts, ends = np.sort(spans[:, 0]), np.sort(spans[:, 1])
     apart = starts[1:] > ends[:-1]
@@ -23,31 +26,31 @@ def merged(spans: Array) -> Array:
     )
 
 
-def clipped(spans: Array, start: int, end: int) -> Array:
+def clipped(spans: Spans, start: int, end: int) -> Spans:
     """The parts of the spans that lie between two keys."""
     first, last = spans[:, 1].searchsorted(start, "right"), spans[:, 0].searchsorted(end)
-    inside: Array = spans[first:last].clip(start, end)
+    inside: Spans = spans[first:last].clip(start, end)
     return inside
 
 
-def contains(spans: Array, keys: Array) -> Array:
+def contains(spans: Spans, keys: Keys) -> Array:
     """Whether each key lies in some span."""
     inside: Array = spans.ravel().searchsorted(keys, "right") % 2 == 1
     return inside
 
 
-def rounded_out(spans: Array, step: int) -> Array:
+def rounded_out(spans: Spans, step: int) -> Spans:
     """The spans, widened to whole multiples of ``step``."""
     return merged(np.column_stack([spans[:, 0] // step, -(-spans[:, 1] // step)]) * step)
 
 
-def intersection(spans: Array, others: Array) -> Array:
+def intersection(spans: Spans, others: Spans) -> Spans:
     edges = np.sort(np.r_[spans.ravel(), others.ravel()], kind="stable")
     shared = (contains(spans, edges) & contains(others, edges))[:-1]
     return merged(np.column_stack([edges[:-1], edges[1:]])[shared])
 
 
-def every_key(spans: Array) -> Array:
+def every_key(spans: Spans) -> Keys:
     lengths = spans[:, 1] - spans[:, 0]
-    keys: Array = np.arange(lengths.sum()) + (spans[:, 1] - lengths.cumsum()).repeat(lengths)
+    keys: Keys = np.arange(lengths.sum()) + (spans[:, 1] - lengths.cumsum()).repeat(lengths)
     return keys

@@ -5,15 +5,19 @@ If the far end of a clip matches the reference nearby, the read gets the CIGAR w
 
 import numpy as np
 
-from allelic.jit.compiled import Array, Row, helper, kernel
+from allelic.jit.compiled import Array, helper, kernel
 from allelic.jit.native import load_i64, prefetch
 from allelic.reads.batch import Batch
-from allelic.reads.pile import SPARE_BYTES
+from allelic.reads.buffer import SPARE_BYTES
 from allelic.reads.records import (
     DELETE,
     INSERT,
     MATCH,
     SOFT_CLIP,
+    Codes,
+    Data,
+    Read,
+    Reads,
     base_at,
     is_aligned,
     operation,
@@ -22,14 +26,14 @@ from allelic.reads.records import (
 from allelic.reads.scan import NEARBY, count_poor
 
 LONGEST_GAP = 100
-_SEED = 12
+_SEED = 12  # bases: in 200 places, a chance match comes once in 80,000 clips
 _SEARCHED = 256  # more than twice the longest gap, and a multiple of any vector's width
-_LONGEST_CLIP = 200
-_MOST_OPERATIONS = 32
-_MOST_POOR = 3  # bases at the end of the seed
-_MOST_TRIES = 6
-_AHEAD = 24  # reads
-_BASES_PER_MISMATCH = 25
+_LONGEST_CLIP = 200  # with the search around its end, this stays inside a batch's padding
+_MOST_OPERATIONS = 32  # a read with more is long, and its aligner opens long gaps itself
+_MOST_POOR = 3  # of the NEARBY bases at the seed's end; a worse tail is trimmed first
+_MOST_TRIES = 6  # a seed with more matches lies in a repeat
+_AHEAD = 24  # reads fetched early
+_BASES_PER_MISMATCH = 25  # a clip may have one mismatch, and one more for each so many bases
 
 
 def align_clips(batch: Batch) -> None:
@@ -40,13 +44,13 @@ def align_clips(batch: Batch) -> None:
 
 
 @helper
-def _mismatch(data: Array, read: Row, reference: Array, offset: int, position: int) -> int:
+def _mismatch(data: Data, read: Read, reference: Codes, offset: int, position: int) -> int:
     return int(base_at(data, read, offset) != reference[position])
 
 
 @helper
 def _best_break(
-    data: Array, read: Row, reference: Array, end: tuple[int, ...], shift: int
+    data: Data, read: Read, reference: Codes, end: tuple[int, ...], shift: int
 ) -> tuple[int, int]:
     """Where to open a gap that moves the rest of the read by ``shift``, and the mismatches added.
 
@@ -74,7 +78,7 @@ def _best_break(
 
 
 @helper
-def _might_hold(reference: Array, head: int, tail: int) -> bool:
+def _might_hold(reference: Codes, head: int, tail: int) -> bool:
     """A first look for six of a seed's bases, in a form that compiles to vector instructions."""
     found = False
     for at in range(_SEARCHED):
@@ -87,7 +91,7 @@ def _might_hold(reference: Array, head: int, tail: int) -> bool:
 
 
 @helper
-def _find_gap(data: Array, read: Row, reference: Array, end: tuple[int, ...]) -> tuple[int, int]:
+def _find_gap(data: Data, read: Read, reference: Codes, end: tuple[int, ...]) -> tuple[int, int]:
     """The shift (0 for none) and place of the gap that best aligns a clip."""
     offset, position, step, _, clip = end
     # The seed is the clip's far end, as two overlapping words of a byte for each base.
@@ -114,7 +118,7 @@ def _find_gap(data: Array, read: Row, reference: Array, end: tuple[int, ...]) ->
 
 
 @helper
-def _align_end(data: Array, read: Row, reference: Array, step: int, cigar: Array) -> bool:
+def _align_end(data: Data, read: Read, reference: Codes, step: int, cigar: Array) -> bool:
     """Try the right (step 1) or left (step -1) end, and write any new CIGAR into ``cigar``."""
     outer = read.operations - 1 if step > 0 else 0
     kind, clipped = operation(data, read, outer)
@@ -146,13 +150,15 @@ def _align_end(data: Array, read: Row, reference: Array, step: int, cigar: Array
     cigar[first + 2 * step] = clip - at - max(0, -shift) << 4 | MATCH
     cigar[first + 3 * step] = clipped - clip << 4 | SOFT_CLIP
     read.operations += 2
-    read.end += (clip + shift) * (step > 0)
-    read.start -= (clip + shift) * (step < 0)
+    if step > 0:
+        read.end += clip + shift
+    else:
+        read.start -= clip + shift
     return True
 
 
 @kernel
-def _align_clips(data: Array, reads: Array, reference: Array, words: Array, free: int) -> None:
+def _align_clips(data: Data, reads: Reads, reference: Codes, words: Array, free: int) -> None:
     for index in range(len(reads)):
         read, soon = reads[index], reads[min(index + _AHEAD, len(reads) - 1)]
         if soon.operations > 1:

@@ -1,0 +1,193 @@
+"""The cache of the kernels' machine code. It is built on private parts of Numba.
+
+Each entry is one file with a checksum, so a damaged one is compiled again and none is ever half
+read. Only compiling takes a lock.
+"""
+
+import fcntl
+import hashlib
+import logging
+import os
+import pickle
+import re
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import caching, event, serialize
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
+
+from allelic.errors import AllelicError
+
+_PACKAGE = Path(__file__).parents[1]
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+_SECONDS_TO_WAIT = 30.0  # for another process; the slowest kernel compiles in about a third of it
+_SECONDS_BETWEEN_TRIES = 0.05
+_gave_up_waiting = threading.Event()
+_announcers: list[Callable[[], object]] = []
+
+
+def unsupported(library: str, version: str) -> AllelicError:
+    return AllelicError(
+        f"{library} {version} is not built as allelic expects; install allelic again with its "
+        "dependencies, so that it gets a release that it supports"
+    )
+
+
+def use_cache(dispatcher: Any) -> None:
+    """Make a Numba function keep its machine code in our cache."""
+    private = (dispatcher, "_cache"), (_Cache, "_index_key"), (_Cache._impl_class, "rebuild")
+    if not all(hasattr(owner, name) for owner, name in private):
+        raise unsupported("Numba", numba.__version__)
+    dispatcher._cache = entries = _Cache(dispatcher.py_func)
+    load_or_compile = dispatcher.compile
+
+    def compile_once(signature: Any) -> Any:
+        """When many runs start on an empty cache, one compiles and the others load its work."""
+        with global_compiler_lock:
+            path = entries.path_of(signature, dispatcher.targetctx.codegen())
+            if os.access(path, os.R_OK):
+                return load_or_compile(signature)
+            _announce()
+            with _turn(path.with_suffix(".lock")):
+                return load_or_compile(signature)
+
+    dispatcher.compile = compile_once
+
+
+def on_first_compile(announce: Callable[[], object]) -> None:
+    """Call ``announce`` once, if and when a kernel turns out not to be in the cache."""
+    _announcers[:] = [announce]
+
+
+def _announce() -> None:
+    while _announcers:
+        _announcers.pop()()
+
+
+class _CompileListener(event.Listener):  # type: ignore[misc]
+    on_start = on_end = staticmethod(lambda _: _announce())
+
+
+event.register("numba:compile", _CompileListener())
+
+
+@contextmanager
+def _turn(lock: Path) -> Iterator[None]:
+    """Wait for the lock, but not for ever: its holder may have been stopped."""
+    deadline = time.monotonic() + _SECONDS_TO_WAIT
+    with ExitStack() as stack:
+        with suppress(OSError):  # the disk may be full, and some network file systems have no locks
+            file = stack.enter_context(lock.open("w"))
+            while not (_try_lock(file.fileno()) or _gave_up_waiting.is_set()):
+                time.sleep(_SECONDS_BETWEEN_TRIES)
+                if time.monotonic() > deadline:
+                    _gave_up_waiting.set()
+        yield
+
+
+def _try_lock(file: int) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+@cache
+def cache_folder() -> Path:
+    """The first writable place of: NUMBA_CACHE_DIR, the user's cache, the temporary folder."""
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    installation = hashlib.sha256(bytes(_PACKAGE)).hexdigest()[:12]
+    name = f"allelic-{os.getuid()}-{installation}"
+    for root in (numba.config.CACHE_DIR, user_cache, tempfile.gettempdir()):
+        folder = Path(root, name)
+        try:
+            if root and not root.startswith("~"):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                # Cached code is executed, so it must not come from another user's folder.
+                if folder.lstat().st_uid == os.getuid() and os.access(folder, os.W_OK):
+                    return folder
+        except OSError:
+            continue
+    return Path(tempfile.mkdtemp(prefix="allelic-"))
+
+
+@cache
+def _source_digest(source: Path) -> bytes:
+    """A hash of a module and of all the package's modules that it imports.
+
+    Numba's own cache misses a change to a helper in another file, and runs stale code.
+    """
+    text = source.read_bytes()
+    imported = re.findall(rb"^from allelic\.([\w.]+) import", text, re.MULTILINE)
+    paths = (_PACKAGE / f"{name.decode().replace('.', '/')}.py" for name in imported)
+    return hashlib.sha256(text + b"".join(map(_source_digest, filter(Path.exists, paths)))).digest()
+
+
+@cache
+def _warn_unsaved(reason: str | None) -> None:
+    logging.getLogger("allelic").warning(
+        "allelic: cannot save compiled code in %s (%s), so the next run compiles too; "
+        "make room there, or set NUMBA_CACHE_DIR to another folder",
+        cache_folder(),
+        reason,
+    )
+
+
+class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
+    """Numba wants a place for its own files, though it is never asked to write one."""
+
+    def ensure_cache_path(self) -> None:
+        pass
+
+
+class _Cache(caching.FunctionCache):  # type: ignore[misc]
+    class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]  # noqa: N801
+        _locator_classes = (_Locator,)
+
+    def __init__(self, function: Any) -> None:
+        super().__init__(function)
+        self._source = _source_digest(Path(function.__code__.co_filename))
+
+    def path_of(self, signature: Any, codegen: Any) -> Path:
+        """An entry's name holds all that its code depends on, so no other's is ever opened."""
+        key = self._index_key(signature, codegen)
+        identity = repr((key, numba.__version__, numba.config.BOUNDSCHECK)).encode()
+        digest = hashlib.sha256(self._source + identity).hexdigest()[:24]
+        return cache_folder() / f"{self._impl.filename_base}.{digest}.nbc"
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            entry = self.path_of(signature, context.codegen()).read_bytes()
+        except OSError:
+            return None
+        checksum, payload = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+        if hashlib.sha256(payload).digest() != checksum:
+            return None
+        saved_signature, code = pickle.loads(payload)
+        # Numba would first load its whole compiler, and SciPy: a third of a small run's time.
+        rtsys.initialize(context)
+        return self._impl.rebuild(context, code) if saved_signature == signature else None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        if not self._impl.check_cachable(compiled):
+            return
+        payload = serialize.dumps((signature, self._impl.reduce(compiled)))
+        path = self.path_of(signature, compiled.codegen)
+        draft = path.with_suffix(f".{uuid.uuid4().hex}")
+        try:
+            draft.write_bytes(hashlib.sha256(payload).digest() + payload)
+            draft.replace(path)
+        except OSError as error:
+            _warn_unsaved(error.strerror)
+            with suppress(OSError):
+                draft.unlink()
