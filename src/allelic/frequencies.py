@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from allelic.errors import UsageError
 from allelic.files.output import StrPath
 from allelic.phenotypes.job import study_phenotypes
-from allelic.phenotypes.request import Reading, Request
+from allelic.phenotypes.request import Reading, Request, listed
 from allelic.phenotypes.results import Estimate
 from allelic.phenotypes.study import Study
 from allelic.phenotypes.system import System
@@ -43,6 +43,12 @@ def freq(
     units: str | None = None,
     by: str | None = None,
     columns: str | Sequence[str] = (),
+    count_columns: str | Sequence[str] = (),
+    per_person: bool = False,
+    sheets: str | Sequence[str] = (),
+    treat: Mapping[str, str | None] | None = None,
+    ignore: str | Sequence[str] = (),
+    skip_bad_rows: bool = False,
     method: str = "auto",
     start: Mapping[str, float] | None = None,
     trace: bool = False,
@@ -66,7 +72,20 @@ def freq(
 
         return site_freq(source, groups=groups, output=output, threads=threads)
     _refuse(given & _FOR_VARIANTS, "phenotypes")
-    reading = Reading(sample_size, units, by, columns)
+    reading = Reading(
+        sample_size=sample_size,
+        units=units,
+        by=by,
+        columns=listed(columns),
+        count_columns=listed(count_columns),
+        per_person=per_person,
+        sheets=listed(sheets),
+        treat={
+            str(word): "" if meant is None else str(meant) for word, meant in (treat or {}).items()
+        },
+        ignore=listed(ignore),
+        skip_bad_rows=skip_bad_rows,
+    )
     request = Request(level, bootstrap, seed, full, method, start, trace, at)
     study = study_phenotypes(source, data, reading, request, output, json, report)
     if study.problems:

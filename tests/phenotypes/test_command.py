@@ -76,7 +76,9 @@ def test_the_table_and_the_json_agree_with_the_library(command, tmp_path):
 
 def test_names_stay_text_and_bad_rows_keep_their_place(command, write, tmp_path):
     table = write('name,A,B,AB,O,note\n=1+1,4,3,1,5,\nbad,x,3,1,5,\n"Côte, ""d""",2,0,2,7,@A1\n')
-    code, _, err = command("abo", table, "-o", tmp_path / "f.csv", "--json", tmp_path / "f.json")
+    code, _, err = command(
+        "abo", table, "--skip-bad-rows", "-o", tmp_path / "f.csv", "--json", tmp_path / "f.json"
+    )
     assert code == 0
     assert "line 3: under A, 'x' is not a number" in err
     first, bad, last = rows(tmp_path / "f.csv")
@@ -95,7 +97,7 @@ def test_names_stay_text_and_bad_rows_keep_their_place(command, write, tmp_path)
     ],
 )
 def test_the_report_keeps_names_as_text(system, text, command, write, tmp_path):
-    assert command(system, write(text), "--report", tmp_path / "r.html")[0] == 0
+    assert command(system, write(text), "--skip-bad-rows", "--report", tmp_path / "r.html")[0] == 0
     page = (tmp_path / "r.html").read_text()
     figures = [b64decode(svg).decode() for svg in re.findall(r"base64,([^\"]+)", page)]
     assert len(figures) == (5 if system == "abo" else 3)
@@ -129,7 +131,7 @@ def test_a_variant_file_is_handed_on(command, write):
         (["lewis", "A=1"], 1, "built-in system"),
         (["abo", "A=1", "Q=2"], 1, "'Q' is not a phenotype"),
         (["abo", "A=1", "A=2"], 2, "twice"),
-        (["abo", "A=1", "O=nan"], 1, "not a number"),
+        (["abo", "A=1", "O=many"], 1, "not a number"),
         (["abo", "A=", "O=2"], 2, "cannot read"),
         (["abo", "A=0"], 1, "nobody"),
         (["abo", "1920", "1627"], 2, "pairs"),

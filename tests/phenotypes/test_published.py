@@ -84,7 +84,9 @@ def test_mourant(data):
 @pytest.mark.parametrize("system", ["abo-rhd", "abo", "rhd"])
 def test_countries_are_percentages_of_no_known_sample(system, data):
     with pytest.warns(UserWarning, match="rows left out: 2"):
-        study = allelic.freq(system, data / "phenotypes" / "abo_rh_by_country_raw.csv")
+        study = allelic.freq(
+            system, data / "phenotypes" / "abo_rh_by_country_raw.csv", skip_bad_rows=True
+        )
     assert len(study) == 124
     assert [row.name for row in study.survey.rejected] == ["Egypt[20]", "Mongolia[42]"]
     albania = study["Albania[2]"]

@@ -169,8 +169,8 @@ def test_options_settle_what_the_numbers_are(read):
     [
         ("x,4,three,1,5,13", "under B, 'three' is not a number"),
         ("x,4,-3,1,5,7", "negative"),
-        ("x,4,,1,5,13", "B is empty"),
-        ("x,4,3", "AB is empty"),
+        ("x,4,,1,5,13", "under B, the cell is empty"),
+        ("x,4,3", "under AB, the cell is empty"),
         ("x,y,4,3,1,5,13", "7 cells"),
         ("x,0,0,0,0,0", "nobody"),
         ("x,4,3,1,5,31", "add up to 13, but the total is 31"),
@@ -178,8 +178,11 @@ def test_options_settle_what_the_numbers_are(read):
         ("x,4e12,0,0,0,4e12", "limit"),
     ],
 )
-def test_a_bad_row_is_named_and_the_others_are_kept(row, problem, read):
-    study = read(f"place,A,B,AB,O,n\nNorth,4,3,1,5,13\n{row}\nSouth,2,0,2,7,11")
+def test_a_bad_row_stops_the_run_unless_it_may_be_skipped(row, problem, read):
+    text = f"place,A,B,AB,O,n\nNorth,4,3,1,5,13\n{row}\nSouth,2,0,2,7,11"
+    with pytest.raises(AllelicError, match=f"line 3.*{problem}.*`skip_bad_rows`"):
+        read(text)
+    study = read(text, skip_bad_rows=True)
     assert study.survey.names == ["North", "South"]
     assert len(study.problems) == 1
     assert "line 3" in study.problems[0]
@@ -187,13 +190,13 @@ def test_a_bad_row_is_named_and_the_others_are_kept(row, problem, read):
 
 
 def test_a_bad_person_is_named_and_the_others_are_kept(read):
-    study = read("id,ABO\n1,A\n2,Q\n3,O\n4,O")
+    study = read("id,ABO\n1,A\n2,Q\n3,O\n4,O", skip_bad_rows=True)
     assert counts(study) == [{"A": 1, "O": 2}]
-    assert "line 3: 'Q' is not a phenotype" in study.problems[0]
+    assert "line 3: under ABO, 'Q' is not a phenotype" in study.problems[0]
 
 
 def test_a_bad_count_takes_its_whole_population_out(read):
-    study = read("population,type,count\nx,A,4\nx,O,many\ny,A,3\ny,O,5")
+    study = read("population,type,count\nx,A,4\nx,O,many\ny,A,3\ny,O,5", skip_bad_rows=True)
     assert study.survey.names == ["y"]
     assert "line 3" in study.problems[0]
 
@@ -209,7 +212,7 @@ def test_a_bad_count_takes_its_whole_population_out(read):
         ("abo", "place,A,B,AB,O", "no rows"),
         ("abo", 'id,ABO,note\n1,A,x\n2,O,"oops\n3,B,y\n4,O,z', "quote"),
         ("abo", 'place,A,B,AB,O\nw,4,3,1,5\nx,",3,1,5\ny,4,3,1,5\nz,4,3,1,5', "quote"),
-        ("rh", "CcDee,CCDDee,ccdee\n3,2,1", "'CCDDee' is not a phenotype"),
+        ("rh", "CcDee,CCDxee,ccdee\n3,2,1", "'CCDxee' is not a phenotype"),
         ("mnss", "MS,MSS,MS,NS\n1,2,3,4", "one phenotype"),
         ("xg", "Xg(a+),Xg(a-)\n60,41", "needs a sex"),
     ],

@@ -9,6 +9,7 @@ import argparse
 import re
 import sys
 import warnings
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +45,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = _group(parser, "reading phenotypes")
     add("-n", "--sample-size", type=float, metavar="N", help="how many people percentages are of")
     add("--units", choices=["counts", "percent"], help="where the numbers leave it in doubt")
-    add("--by", metavar="COLUMN", help="each person's population")
-    add("--column", action="append", dest="columns", metavar="COLUMN", help="each one's phenotype")
+    add("--by", metavar="COLUMN", help="the column that names the populations")
+    several = partial(add, action="append", metavar="COLUMN")
+    several("--column", dest="columns", help="a column of phenotypes, or one of two of alleles")
+    several("--count-column", dest="count_columns", help="a column of counts, whatever its name")
+    add("--per-person", action="store_true", help="each row is one person, whatever numbers it has")
+    several("--sheet", dest="sheets", metavar="NAME", help="read this sheet (default: all)")
+    several("--treat", metavar="WORD=MEANING", help="what a value counts as: 'Weak D=D+', '?=NA'")
+    several("--ignore", metavar="NAME", help="leave out the column, or the rows, with this name")
+    add("--skip-bad-rows", action="store_true", help="name such rows and go on, rather than stop")
 
     add = _group(parser, "methods for phenotypes")
     add("--method", metavar="NAME", help="auto (default), em, newton, nelder-mead or all")
@@ -76,6 +84,8 @@ def run(args: argparse.Namespace) -> None:
         return
     for name in options.keys() & {"start", "at"}:
         options[name] = _frequencies(options[name])
+    if "treat" in options:
+        options["treat"] = dict(map(_meaning, options["treat"]))
     is_table = len(words) == 1 and ("=" not in words[0] or Path(words[0]).exists())
     with warnings.catch_warnings(action="ignore", category=SkippedRowsWarning):
         study: Any = freq(
@@ -108,6 +118,13 @@ def _pairs(text: str) -> dict[str, str]:
             raise UsageError(f"{name} is given twice")
         pairs[name], name = value, following
     return pairs
+
+
+def _meaning(text: str) -> tuple[str, str]:
+    word, sign, meaning = text.rpartition("=")
+    if not sign:
+        raise UsageError(f"cannot read {text!r}: write `treat` as in 'Weak D=D+'")
+    return word.strip(), meaning.strip()
 
 
 def _frequencies(text: str) -> dict[str, float]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from allelic.fitting.batch import Bools, Floats, Ints, centre, directions
 from allelic.phenotypes.likelihood import Likelihood, Terms, share
-from allelic.phenotypes.system import System, Typing
+from allelic.phenotypes.system import System, Typing, within
 
 
 class Genotypes(NamedTuple):
@@ -43,13 +43,8 @@ class Model:
     @cached_property
     def cover(self) -> Floats:
         """(partial classes, phenotypes): 1 where the class holds the phenotype."""
-        rows = [
-            [
-                all(map(frozenset.issubset, phenotype, typing))
-                for phenotype in self.system.phenotypes
-            ]
-            for typing in self.classes[self.full :]
-        ]
+        phenotypes = self.system.phenotypes
+        rows = [[within(one, typing) for one in phenotypes] for typing in self.classes[self.full :]]
         return np.array(rows, float).reshape(-1, self.full)
 
     def normalised(self, weights: Floats) -> Floats:

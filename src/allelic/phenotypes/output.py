@@ -37,7 +37,7 @@ def to_frame(study: Study) -> "pl.DataFrame":
 
 def _results(study: Study) -> Iterator[tuple[str, NDArray[Any] | list[str]]]:
     analysis, survey, tests = study.analysis, study.survey, study.analysis.hardy_weinberg
-    yield "n", np.where(survey.sized, survey.counts.sum(axis=0).round(6), np.nan)
+    yield "n", np.where(survey.sized, survey.people.round(6), np.nan)
     by_allele = {"freq": analysis.p, "se": analysis.standard_errors}
     if analysis.allele_intervals is not None:
         by_allele["low"], by_allele["high"] = analysis.allele_intervals

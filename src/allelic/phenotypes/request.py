@@ -1,7 +1,7 @@
 """What a user asks for: how to read the data, and what to compute. Each is checked as it is set."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from allelic.errors import UsageError
 
@@ -15,13 +15,21 @@ class Reading:
     sample_size: float | None = None
     units: str | None = None
     by: str | None = None
-    columns: str | Sequence[str] = ()
+    columns: Sequence[str] = ()
+    count_columns: Sequence[str] = ()
+    per_person: bool = False
+    sheets: Sequence[str] = ()
+    treat: Mapping[str, str] = field(default_factory=dict)
+    ignore: Sequence[str] = ()
+    skip_bad_rows: bool = False
 
     def __post_init__(self) -> None:
         if self.sample_size is not None and not 1 <= self.sample_size <= MAX_PEOPLE:
             raise UsageError(f"`sample_size` must be from 1 to {MAX_PEOPLE:,}")
         if self.units not in (None, "counts", "percent"):
             raise UsageError("`units` must be counts or percent")
+        if self.per_person and self.count_columns:
+            raise UsageError("give `per_person` or `count_columns`, but not both")
 
 
 @dataclass(frozen=True)
@@ -59,4 +67,4 @@ def check_level(level: float) -> None:
 
 
 def listed(names: str | Sequence[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+    return list(map(str, [names] if isinstance(names, str | int) else names))

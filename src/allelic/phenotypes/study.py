@@ -131,7 +131,7 @@ class Study(Sequence[Estimate]):
             population=survey.names[column],
             labels={name: cells[column] for name, cells in survey.labels.items()},
             system=self._model.system.name,
-            sample_size=round(float(counts.sum()), 6) if survey.sized[column] else None,
+            sample_size=round(float(survey.people[column]), 6) if survey.sized[column] else None,
             frequencies=dict(zip(alleles, _numbers(analysis.p[:, column]), strict=True)),
             standard_errors=dict(zip(alleles, errors, strict=True)),
             log_likelihood=_numbers([analysis.log_likelihood[column]])[0],

@@ -20,6 +20,7 @@ class Rejected(NamedTuple):
 class Survey:
     model: Model
     counts: Floats  # (classes, populations)
+    people: Floats  # fewer than the counts add up to, where each antigen was counted apart
     sized: Bools  # False where the counts are percentages of an unknown number of people
     names: list[str]
     labels: dict[str, list[str]]  # the table's other columns

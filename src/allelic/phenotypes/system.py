@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
+from itertools import chain, product
 
 MAX_ALLELES = 64  # a haplotype counts as an allele
 MAX_GENOTYPES = 5000
@@ -26,6 +26,17 @@ class Locus:
         known = (label for label, meant in self.labels.items() if meant == phenotypes)
         return next(known, " or ".join(self.phenotypes[index] for index in sorted(phenotypes)))
 
+    @cached_property
+    def antigens(self) -> dict[str, frozenset[int]]:
+        """The alleles that show in everyone who has one, with the phenotypes that show them."""
+        found = {}
+        for allele, name in enumerate(self.alleles):
+            others = (row[:allele] + row[allele + 1 :] for row in self.shows)
+            without = (row for index, row in enumerate(others) if index != allele)
+            if (positive := frozenset(self.shows[allele])).isdisjoint(chain(*without)):
+                found[name] = positive
+        return found
+
 
 FEMALE, MALE = frozenset([0]), frozenset([1])
 SEX = Locus(
@@ -47,6 +58,8 @@ class System:
     linked: bool = False
     x_linked: bool = False
     simpler: "System | None" = None  # for data that name none of the phenotypes that it lacks
+    apart: bool = False  # linked loci, fitted one by one since nobody was typed for two
+    wider: "System | None" = None  # of which this is one locus, and in whose words tables may be
 
     @cached_property
     def traits(self) -> tuple[Locus, ...]:
@@ -73,6 +86,10 @@ class System:
     def untyped(self) -> Typing:
         return tuple(frozenset(range(len(trait.phenotypes))) for trait in self.traits)
 
+    def typed(self, typing: Typing) -> frozenset[int]:
+        """The traits of which the typing says something."""
+        return frozenset(at for at, part in enumerate(typing) if part != self.untyped[at])
+
     def is_male(self, typing: Typing) -> bool:
         return self.x_linked and typing[-1] == MALE
 
@@ -96,6 +113,10 @@ class System:
         sex = f"{parts.pop()} " if self.x_linked else ""
         short = all(len(part) <= 2 and not part.isdigit() for part in parts)
         return sex + ("" if short else " ").join(filter(None, parts))
+
+
+def within(part: Typing, whole: Typing) -> bool:
+    return all(map(frozenset.issubset, part, whole))
 
 
 def intersection(first: Typing, second: Typing) -> Typing:

@@ -5,6 +5,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from itertools import combinations_with_replacement, filterfalse, pairwise, product
 from pathlib import Path
 from typing import Any
@@ -53,7 +54,9 @@ def load_system(name: StrPath | System) -> System:
         table = _keys(tomllib.loads("\n".join(content.decode("utf-8-sig").splitlines())))
         if (version := table.get("format", FORMAT)) not in (FORMAT, str(FORMAT)):
             raise AllelicError(f"format {version} is unknown to this allelic, which reads {FORMAT}")
-        return _system(table, path.stem)
+        system = _system(table, path.stem)
+        is_part = path.parent == _BUILT_IN and path.stem in ("abo", "rhd")
+        return replace(system, wider=load_system("abo-rhd")) if is_part else system
     except UnicodeError as error:
         raise AllelicError(f"{name} is not UTF-8 text, as TOML must be; save it so") from error
     except (tomllib.TOMLDecodeError, RecursionError) as error:
@@ -63,6 +66,12 @@ def load_system(name: StrPath | System) -> System:
         raise AllelicError(f"{name} is not a system in TOML: {error}; {hint}") from error
     except AllelicError as error:
         raise AllelicError(f"{name}: {error}") from error
+
+
+def codominant(system: System) -> System:
+    """The system as genotyping shows it."""
+    loci = (_locus({"name": locus.name, "alleles": list(locus.alleles)}) for locus in system.loci)
+    return System(system.name, tuple(loci), system.linked, system.x_linked)
 
 
 def _system(table: dict[str, Any], default_name: str) -> System:

@@ -16,14 +16,14 @@ def write_report(study: Study, path: StrPath, *, source: str = "") -> None:
     survey = study.survey
     page = Page(f"Allele frequencies: {survey.model.system.name}", subtitle=source)
     # The likelihood is drawn for the largest sample.
-    column = int(np.argmax(survey.counts.sum(axis=0) * survey.sized))
+    column = int(np.argmax(survey.people * survey.sized))
     estimate = study[column]
     if len(study) == 1:
         shown = list(estimate.frequencies.items())[:8]
         facts = {name: summary.number(value, "not identifiable") for name, value in shown}
         page.facts({"People": summary.people(estimate.sample_size)} | facts)
     else:
-        total = survey.counts[:, survey.sized].sum() if survey.sized.any() else None
+        total = survey.people[survey.sized].sum() if survey.sized.any() else None
         facts = {"Populations": f"{len(study):,}", "People": summary.people(total)}
         page.facts(facts | {"Rows left out": f"{len(study.problems):,}"})
     for problem in study.problems[:_MOST_PROBLEMS]:

@@ -139,7 +139,7 @@ def searches(estimate: Estimate) -> Iterator[Section]:
 
 def populations(study: Study, limit: int | None = None) -> Section:
     analysis, survey = study.analysis, study.survey
-    sizes = survey.counts.sum(axis=0)
+    sizes = survey.people
     rows = []
     for column, name in enumerate(survey.names[:limit]):
         pairs = zip(

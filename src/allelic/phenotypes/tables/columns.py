@@ -1,101 +1,65 @@
-"""A table as columns of text, and what their headings usually mean."""
+"""What each column of numbers stands for, by the rows of its heading."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, fields
-
-from allelic.errors import AllelicError
-from allelic.files.tables import Row, Table, key
-
-SIZES = ("n", "total", "sum", "size", "samplesize", "tested", "ntested", "numbertested", "totaln")
-POPULATIONS = (
-    *("population", "pop", "populations", "study", "cohort", "country", "region", "ethnicity"),
-    *("ethnicgroup", "ancestry", "site", "location", "locality", "breed", "group"),
-)
-MISSING = frozenset(("", "na", "n/a", "#n/a", "nan", "nd", "nt", "?", ".", "unknown", "untyped"))
-
-_NUMBER = re.compile(r"[-+]?[\d.,' ]*\d([eE][-+]?\d+)?\s*%?")
-_PERCENT = re.compile(r"%|\b(percent(age)?|pct)\b", re.IGNORECASE)
-_DECORATION = re.compile(r"^(count|n|freq)\s+|\s+\(?(counts?|n|freq)\)?$", re.IGNORECASE)
+from allelic.phenotypes.labels import plain
+from allelic.phenotypes.tables.axis import Axis, Texts, read_kinds, units_of
+from allelic.phenotypes.tables.cells import Cells
+from allelic.phenotypes.tables.counted import clause
+from allelic.phenotypes.tables.roles import Roles
+from allelic.phenotypes.tables.words import PEOPLE, TOTAL, reaction
 
 
-@dataclass
-class Columns:
-    table: Table
-    cells: list[Sequence[str]]  # a column each
-    lines: Sequence[int]
-    faults: dict[int, str]  # by row, for rows that do not fit the header
+def column_axis(cells: Cells, roles: Roles) -> Axis:
+    sheet, places = cells.sheet, roles.numbers
+    levels = [[level[at].label for at in places] for level in cells.levels]
+    units = [units_of([level[at] for level in cells.levels]) for at in places]
+    panel = next((level for level in levels if roles.wide and cells.are_antigens(level)), [])
+    by_antigen = bool(panel) or roles.antigens is not None
+    parts: list[list[str]] = []
+    named: list[Texts] = []
+    for level in (level for level in levels if level is not panel):
+        said = {x for x in level if x.lower() not in ("", "n") and not TOTAL.search(x)}
+        signs = by_antigen and (not said or any(reaction(plain(x)) for x in said))
+        most = 2 * sum(map(cells.is_phenotype, said)) >= max(len(said), 1)
+        if signs or (roles.wide and (most or len(levels) == 1)):
+            parts.append(level)
+        else:
+            named.append(["" if cells.is_headed(x) or x.lower() == "n" else x for x in level])
+    if len(levels) == 1 and not named:
+        for at in _sizes(cells, roles, levels[0]):
+            levels[0][at] = levels[0][at] if units[at].percent else "sample size"
 
-    @property
-    def header(self) -> list[str]:
-        return self.table.header
+    names = list(zip(*named, strict=True)) or [()] * len(places)
+    totals = [any(map(TOTAL.search, name)) for name in names]
+    kinds = read_kinds(cells, [(None, level) for level in parts], panel, totals)
+    tags = list(zip(kinds, names, strict=True))
+    for at, column in enumerate(places):  # "Frequency" beside "Count" holds shares
+        if cells.has_fractions(column) and tags[at] in tags[:at]:
+            units[at] = units[at]._replace(percent=True)
+    axis = Axis(places, kinds, names, units)
+    axis.pair_percentages()
 
-    def where(self, row: int) -> str:
-        return str(self.table.error(self.lines[row], None, ""))
-
-    def named(self, names: Iterable[str], among: Iterable[int]) -> list[int]:
-        """The columns that have one of these names, in the names' order."""
-        keys = {index: key(self.header[index]) for index in among}
-        return [index for name in names for index in keys if keys[index] == key(name)]
-
-    def choose(self, name: str) -> int:
-        """The column that the user named."""
-        index = self.header.index(name) if name in self.header else self.table.find(name)
-        if index is None:
-            raise AllelicError(
-                f"{self.table.name} has no column {name!r}: {', '.join(self.header)}"
-            )
-        return index
-
-    def is_numeric(self, index: int) -> bool:
-        """Whether most of the column's first cells are numbers."""
-        sample = [cell for cell in self.cells[index][:200] if cell.lower() not in MISSING]
-        return 2 * sum(map(is_number, sample)) > len(sample)
-
-
-@dataclass(frozen=True)
-class _Forgiving(Table):
-    """A table whose malformed rows are noted, so that the rows after them are not lost."""
-
-    faults: dict[int, str] = field(default_factory=dict)
-
-    def filled(self, rows: Iterable[Row]) -> Iterator[Row]:
-        width = len(self.header)
-        for row in rows:
-            plain = len(row.cells) == width and "\n" not in row.cells[-1]
-            if plain and row.cells[0][:1] != "#" and row.cells != self.header:
-                yield row
-                continue
-            try:
-                yield from super().filled([row])
-            except AllelicError as error:
-                if any("\n" in cell for cell in row.cells):  # a stray quote has swallowed rows
-                    raise
-                self.faults[row.line] = str(error)
-                yield Row(row.line, (row.cells + [""] * width)[:width])
+    own = [at for at in range(len(places)) if at not in axis.repeats]
+    # A heading over all the columns, but for a total of phenotypes, names no population.
+    varied = [
+        level
+        for level in named
+        if len({level[at] for at in own if not (parts and TOTAL.search(level[at]))}) > 1
+    ]
+    axis.names = list(zip(*varied, strict=True)) or [()] * len(places)
+    axis.account = clause("numbers under {}", (sheet.heading(places[at]) for at in own), most=10)
+    return axis
 
 
-def read_columns(table: Table) -> Columns:
-    forgiving = _Forgiving(*(getattr(table, each.name) for each in fields(table)))
-    lines: list[int] = []
-    flat: list[str] = []
-    for line, cells in forgiving.rows():
-        lines.append(line)
-        flat += cells
-    width, faults = len(table.header), forgiving.faults
-    by_row = {row: faults[line] for row, line in enumerate(lines) if line in faults}
-    return Columns(table, [flat[index::width] for index in range(width)], lines, by_row)
+def _sizes(cells: Cells, roles: Roles, labels: Texts) -> list[int]:
+    """Beside phenotypes, ``n`` or ``Donors`` is a sample size. So is MN's N, if NN is there too."""
+    typings = [cells.vocabulary.find_if_clear(label) for label in labels]
+    counts_positives = roles.antigens is not None and not any(reaction(plain(x)) for x in labels)
 
+    def is_size(at: int, label: str) -> bool:
+        if label.lower() == "n" and typings[at]:
+            alike = {x for x, typing in zip(labels, typings, strict=True) if typing == typings[at]}
+            return bool(alike - {label, "n"})
+        is_headed = bool(cells.sheet.headings[roles.numbers[at]]) and not TOTAL.search(label)
+        return is_headed and bool(PEOPLE.fullmatch(label)) and not counts_positives
 
-def is_number(cell: str) -> bool:
-    return _NUMBER.fullmatch(cell) is not None
-
-
-def is_percent(heading: str) -> bool:
-    return _PERCENT.search(heading.replace("_", " ")) is not None
-
-
-def undecorated(heading: str) -> str:
-    """A heading such as ``A (%)`` or ``n_A`` without what it says of its units."""
-    bare = re.sub(r"\(\s*\)|\[\s*\]", "", _PERCENT.sub("", heading.replace("_", " "))).strip()
-    return _DECORATION.sub("", bare)
+    return [at for at, label in enumerate(labels) if is_size(at, label)]

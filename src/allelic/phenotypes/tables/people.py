@@ -1,186 +1,124 @@
-"""Tables with phenotypes in their cells: a row per person, or per phenotype with its count."""
+"""A table with a row per person."""
 
-import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
+
+import numpy as np
 
 from allelic.errors import AllelicError
-from allelic.files.table_numbers import parse_number
-from allelic.files.tables import key
-from allelic.phenotypes.labels import Vocabulary, plain
+from allelic.phenotypes.labels import Vocabulary
+from allelic.phenotypes.request import Reading
 from allelic.phenotypes.system import Typing
-from allelic.phenotypes.tables.columns import MISSING, POPULATIONS, Columns, is_percent
-from allelic.phenotypes.tables.grid import Column, Grid, vocabulary_for
+from allelic.phenotypes.system_file import codominant
+from allelic.phenotypes.tables import words
+from allelic.phenotypes.tables.cells import Cells
+from allelic.phenotypes.tables.counted import Counted, clause
+from allelic.phenotypes.tables.roles import Roles
+from allelic.phenotypes.tables.sheet import filled_down
 
-_SEXES = ("sex", "gender")
-_AMOUNTS = (
-    *("count", "counts", "n", "people", "individuals", "donors", "observed", "frequency", "freq"),
-    *("cases", "total", "proportion"),
-)
-_RESULT = re.compile(r"(?P<positive>[1-4w]?\++|1|yes|true)|-|0|no|false", re.IGNORECASE)
-_PHENOTYPE_WORDS = re.compile("phenotype|blood|^type$")
+Person = tuple[str, ...]  # their cells, in the columns that are read
 
 
-class Found(NamedTuple):
-    """A column of phenotypes, with the label for each of its distinct cells."""
+def count_people(cells: Cells, roles: Roles, reading: Reading) -> Counted:
+    sheet, passed_over = cells.sheet, cells.vocabulary.passed_over
+    # Where only ABO is asked for, a column of RhD is not read at all.
+    typed = [at for at in roles.phenotypes if not set() < cells.held(at) <= passed_over]
+    fields = [*((at,) for at in typed), *roles.alleles]
+    if not (read := [at for columns in fields for at in columns]):
+        raise cells.no_phenotypes()
+    unread = [at for at in range(len(sheet.columns)) if at not in read and any(sheet.columns[at])]
+    by = (sheet.choose(reading.by) if reading.by else cells.named(words.POPULATION, unread))[:1]
+    places = filled_down(sheet.columns[by[0]]) if by else [""] * len(sheet)
 
-    place: int
-    labels: dict[str, str]
+    def people() -> Iterator[Person]:
+        return zip(*(sheet.columns[at] for at in read), strict=True)
 
+    rows = zip(zip(places, people(), strict=True), sheet.lines, strict=True)
+    tally = Counter(row for row, line in rows if line not in sheet.faults)
+    distinct = {person: dict(zip(read, person, strict=True)) for _, person in tally}
+    vocabulary = _vocabulary(cells, typed, roles.alleles, list(distinct.values()))
+    found = {person: _typing(cells, vocabulary, fields, own) for person, own in distinct.items()}
 
-def is_phenotype_heading(heading_key: str, vocabulary: Vocabulary) -> bool:
-    system = vocabulary.system
-    names = {key(system.name), *(key(locus.name) for locus in system.loci)} - {""}
-    if any(name.startswith("rh") for name in names):
-        names |= {"rh", "rhesus", "rhfactor"}
-    bare = re.sub("[()/]|(group|type|status)$", "", heading_key)
-    return bare in names or _PHENOTYPE_WORDS.search(heading_key) is not None
-
-
-def phenotype_columns(
-    columns: Columns, vocabulary: Vocabulary, chosen: Sequence[str]
-) -> list[Found]:
-    """The columns that say what each row's people show: those ``chosen``, or else those found."""
-    everything = range(len(columns.header))
-    sexes = columns.named(_SEXES, everything)
-    if chosen:
-        indices = list(map(columns.choose, chosen))
-    else:
-        indices = [i for i in everything if i not in sexes and _holds(columns, i, vocabulary)]
-        headed = [
-            index
-            for index in indices
-            if is_phenotype_heading(key(columns.header[index]), vocabulary)
-            or vocabulary.recognises(_reaction(columns.header[index], "+"))
-        ]
-        indices = headed or [index for index in indices if not columns.is_numeric(index)]
-    if indices and vocabulary.system.x_linked:
-        indices += [index for index in sexes[:1] if index not in indices]
-    found = [Found(i, _labels(columns.header[i], columns.cells[i], vocabulary)) for i in indices]
-    if not chosen:
-        _check_rivals(columns, found, vocabulary)
-    return found
-
-
-def people_grid(
-    columns: Columns, found: list[Found], vocabulary: Vocabulary, by: str | None
-) -> Grid:
-    labels = [label for column in found for label in column.labels.values() if label]
-    vocabulary, remarks = vocabulary_for(vocabulary, labels)
-    others = [i for i in range(len(columns.header)) if i not in {each.place for each in found}]
-    groups = [columns.choose(by)] if by else columns.named(POPULATIONS, others)[:1]
-    numeric = [index for index in others if index not in groups and columns.is_numeric(index)]
-    amounts = columns.named(_AMOUNTS, numeric) or [
-        i for i in numeric if is_percent(columns.header[i])
-    ]
-    rows = len(columns.lines)
-    names = columns.cells[groups[0]] if groups else [""] * rows
-    weights = columns.cells[amounts[0]] if amounts else ["1"] * rows
-    kinds = list(zip(*(columns.cells[each.place] for each in found), weights, strict=True))
-
-    readings: dict[tuple[str, ...], tuple[Typing | None, float]] = {}
-    faults: dict[tuple[str, ...], str] = {}
-    for kind in set(kinds):
-        try:
-            readings[kind] = _read(kind, found, vocabulary, columns.table.separator)
-        except (AllelicError, ValueError) as error:
-            faults[kind] = str(error)
-    bad = {row: columns.where(row) + faults[k] for row, k in enumerate(kinds) if k in faults}
-    bad |= columns.faults
-    people = Counter(
-        pair for row, pair in enumerate(zip(names, kinds, strict=True)) if row not in bad
-    )
-
+    faults = {person: fault for person, (_, fault) in found.items() if fault}
+    bad = dict(sheet.faults)
+    for row, person in enumerate(people()) if faults else ():
+        if fault := faults.get(person):
+            bad.setdefault(sheet.lines[row], sheet.where(row, fault[0]) + fault[1])
     spellings: dict[str, str] = {}  # North and north are one population
-    tally: dict[Typing | None, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    for (name, kind), repeats in people.items():
-        typing, weight = readings[kind]
-        tally[typing][spellings.setdefault(name.casefold(), name)] += repeats * weight
-    if untyped := sum(tally.pop(None, {}).values()):
-        remarks.append(f"Left out for having no phenotype: {untyped:,.10g}.")
-    if not tally:
-        raise AllelicError(next(iter(bad.values()), f"{columns.table.name} has no phenotypes"))
-    if amounts:  # a count that is lost would bend its population's frequencies
-        spoiled = {spellings.setdefault(names[row].casefold(), names[row]): bad[row] for row in bad}
-        bad = {}
-    else:
-        spoiled = {}
-        for typing in vocabulary.system.phenotypes:
-            tally.setdefault(typing, defaultdict(float))
-    populations = list(spellings.values())
-    percent = bool(amounts) and (is_percent(columns.header[amounts[0]]) or "%" in "".join(weights))
-    label = vocabulary.system.label
-    return Grid(
-        vocabulary.system,
-        [
-            (typing, Column(label(typing), [f"{n[name]:.15g}" for name in populations], percent))
-            for typing, n in tally.items()
-            if typing is not None
-        ],
-        populations,
-        where=lambda row: f"{', '.join(filter(None, [columns.table.name, populations[row]]))}: ",
-        labels={columns.header[index]: populations for index in groups},
-        tallied=not amounts,
-        bad_rows={row: spoiled[name] for row, name in enumerate(populations) if name in spoiled},
-        bad_people=[bad[row] for row in sorted(bad)],
-        remarks=remarks,
+    sums: Counter[tuple[Typing, str]] = Counter()
+    for (place, person), repeats in tally.items():
+        if typing := found[person][0]:
+            sums[typing, spellings.setdefault(place.casefold(), place)] += repeats
+    if len(sums) == sums.total() > 1 and not reading.per_person:  # as in a table of counts
+        for column in filter(cells.may_count, sorted(set(unread) - {*by, *roles.phenotypes})):
+            raise cells.people_or_counts(column)
+    names = list(spellings.values())
+    typings = dict.fromkeys([*vocabulary.asked.phenotypes, *(typing for typing, _ in sums)])
+    counts = np.reshape([sums[pair] for pair in product(typings, names)], (len(typings), -1)) * 1.0
+
+    untyped = len(sheet) - len(bad) - sums.total()
+    account = [
+        "a row per person",
+        *clause("phenotypes under {}", map(sheet.heading, typed)),
+        *clause("alleles under {}", map(sheet.heading, read[len(typed) :])),
+        *clause("populations under {}", map(sheet.heading, by)),
+        *clause("not used: {}", (sheet.heading(at) for at in unread if at not in by)),
+        *[f"{untyped:,} untyped"] * (untyped > 0),
+    ]
+    return Counted(
+        system=vocabulary.asked,
+        counts=dict(zip(typings, counts, strict=True)),
+        people=counts.sum(axis=0),
+        sized=np.ones(len(names), bool),
+        names=names,
+        labels={sheet.heading(at): names for at in by},
+        account=account,
+        bad_rows=[bad[line] for line in sorted(bad)],
     )
 
 
-def _read(
-    kind: tuple[str, ...], found: list[Found], vocabulary: Vocabulary, separator: str
-) -> tuple[Typing | None, float]:
-    """A row's typing, if it has one, and how many people it stands for."""
-    *cells, amount = kind
-    if any(cell.lower() in ("total", "sum", "all") for cell in cells):
-        return None, 0
-    if (weight := parse_number(amount, separator)) < 0:
-        raise AllelicError(f"{amount} is negative")
-    labels = [column.labels[cell] for column, cell in zip(found, cells, strict=True)]
-    if not any(labels):
-        return None, weight
-    typing, loci = vocabulary.read(*filter(None, labels)), len(vocabulary.system.loci)
-    return (None if typing[:loci] == vocabulary.system.untyped[:loci] else typing), weight
+def _vocabulary(
+    cells: Cells, typed: list[int], pairs: list[tuple[int, int]], people: list[dict[int, str]]
+) -> Vocabulary:
+    asked = cells.vocabulary.asked
+    for person, pair in product(people, pairs):
+        one, other = (cells.allele(person[at]) for at in pair)
+        if one and other and one != other and one[0] == other[0]:
+            shows, i, j = asked.loci[one[0]].shows, one[1], other[1]
+            if shows[i][j] in (shows[i][i], shows[j][j]):  # A beside O: genotypes are known
+                return Vocabulary(codominant(asked))
+    labels = {cells.label(at, person[at]) for person, at in product(people, typed)}
+    by_reagent = any(label.startswith("anti-") for label in labels)
+    return cells.vocabulary.for_labels(labels, simplify=not by_reagent)
 
 
-def _reaction(heading: str, cell: str) -> str:
-    """A cell such as ``+`` under ``anti-K`` means ``K+``."""
-    return re.sub(r"(?i)^anti[-_ ]*", "", heading) + cell
+def _typing(
+    cells: Cells, vocabulary: Vocabulary, fields: Iterable[Sequence[int]], person: dict[int, str]
+) -> tuple[Typing | None, tuple[int, str] | None]:
+    """What a person's cells say, if anything, or else the column at fault and its fault."""
+    said: list[str] = []
+    try:
+        for columns in fields:
+            labels = [cells.label(at, person[at]) for at in columns]
+            said.append(labels[0] if len(labels) == 1 else _shown(cells, vocabulary, *labels))
+            typing = vocabulary.read(*said)
+        return vocabulary.narrowed(typing), None
+    except AllelicError as error:
+        return None, (columns[0], str(error))
 
 
-def _labels(heading: str, cells: Sequence[str], vocabulary: Vocabulary) -> dict[str, str]:
-    reagent = vocabulary.recognises(_reaction(heading, "+"))
-    labels = {}
-    for cell in set(cells):
-        labels[cell] = cell
-        if reagent and (result := _RESULT.fullmatch(plain(cell))):
-            labels[cell] = _reaction(heading, "+" if result["positive"] else "-")
-        elif cell.lower() in MISSING and not vocabulary.recognises(cell):
-            labels[cell] = ""
-    return labels
-
-
-def _holds(columns: Columns, index: int, vocabulary: Vocabulary) -> bool:
-    """Whether most of the column's first cells are phenotypes, or any under a fitting heading."""
-    sample = [cell for cell in columns.cells[index][:5000] if cell.lower() not in MISSING][:200]
-    labels = _labels(columns.header[index], sample, vocabulary)
-    enough = 0 if is_phenotype_heading(key(columns.header[index]), vocabulary) else len(sample) / 2
-    return sum(vocabulary.recognises(labels[cell]) for cell in sample) > enough
-
-
-def _check_rivals(columns: Columns, found: list[Found], vocabulary: Vocabulary) -> None:
-    """Refuse two columns that each give a locus's phenotype, such as a mother's and a child's."""
-    owners: dict[int, str] = {}
-    for index, labels in found:
-        heading = columns.header[index]
-        if any(label not in ("", cell) for cell, label in labels.items()):  # a reagent
-            continue
-        typings = [t for label in labels.values() if (t := vocabulary.find_if_clear(label))]
-        for trait, untyped in enumerate(vocabulary.system.untyped):
-            typed = any(typing[trait] != untyped for typing in typings)
-            if typed and (other := owners.setdefault(trait, heading)) != heading:
-                raise AllelicError(
-                    f"{columns.table.name} has phenotypes under both {other} and {heading}; "
-                    "choose with `columns`"
-                )
+def _shown(cells: Cells, vocabulary: Vocabulary, first: str, second: str) -> str:
+    """The phenotype that two alleles show."""
+    if not (first or second):
+        return ""
+    if not (first and second):
+        raise AllelicError("one allele is missing; write both or neither, and a homozygote's twice")
+    one, other = cells.allele(first), cells.allele(second)
+    if not one or not other or one[0] != other[0]:
+        raise AllelicError(
+            f"{second if one else first!r} is not an allele of {vocabulary.asked.name}; "
+            "say what it counts as with `treat`"
+        )
+    locus = vocabulary.asked.loci[one[0]]
+    return locus.phenotypes[locus.shows[one[1]][other[1]]]

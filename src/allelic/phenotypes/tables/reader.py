@@ -1,32 +1,32 @@
 """Reads phenotype counts from a table in any of its usual layouts, or from memory."""
 
-import math
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain, compress
 from typing import Any, Protocol, TypeGuard, runtime_checkable
+
+import numpy as np
 
 from allelic.errors import AllelicError, UsageError
 from allelic.files.output import StrPath
-from allelic.files.tables import Row, Table, key, open_table
-from allelic.phenotypes.labels import Vocabulary, plain
-from allelic.phenotypes.request import Reading, listed
-from allelic.phenotypes.survey import Survey
+from allelic.fitting.batch import any_row
+from allelic.phenotypes.labels import Vocabulary
+from allelic.phenotypes.model import Model
+from allelic.phenotypes.request import Reading
+from allelic.phenotypes.survey import Rejected, Survey
 from allelic.phenotypes.system import System
-from allelic.phenotypes.tables.columns import (
-    POPULATIONS,
-    SIZES,
-    Columns,
-    is_number,
-    is_percent,
-    read_columns,
-    undecorated,
-)
-from allelic.phenotypes.tables.grid import Column, Grid, survey_of, vocabulary_for
-from allelic.phenotypes.tables.people import is_phenotype_heading, people_grid, phenotype_columns
-
-_NAMES = (*POPULATIONS, "name", "id", "sample", "year", "")
+from allelic.phenotypes.tables import words
+from allelic.phenotypes.tables.accounts import settle
+from allelic.phenotypes.tables.cells import Cells, NoPhenotypesError
+from allelic.phenotypes.tables.columns import column_axis
+from allelic.phenotypes.tables.counted import Counted, clause
+from allelic.phenotypes.tables.people import count_people
+from allelic.phenotypes.tables.roles import Roles, assign
+from allelic.phenotypes.tables.rows import row_axis
+from allelic.phenotypes.tables.sheet import Sheet, read_sheets
+from allelic.phenotypes.tables.sums import find_sums
+from allelic.phenotypes.tables.tally import tally_counts
 
 
 @runtime_checkable
@@ -39,8 +39,8 @@ class Frame(Protocol):
     def __getitem__(self, name: Any, /) -> Any: ...
 
 
-Counts = Mapping[str, float | str]
-Populations = StrPath | Frame | Mapping[str, Counts]
+Counts = Mapping[str, float | str] | Iterable[tuple[str, float]]
+Populations = StrPath | Frame | Mapping[str, Mapping[str, float | str]]
 
 
 def has_populations(data: object) -> TypeGuard[Populations]:
@@ -50,212 +50,238 @@ def has_populations(data: object) -> TypeGuard[Populations]:
 
 
 def read_survey(system: System, data: Any, reading: Reading) -> Survey:
-    if (isinstance(data, Mapping) or not has_populations(data)) and (reading.by or reading.columns):
-        raise UsageError("`by` and `columns` do not apply to counts")
-    if has_populations(data):
-        grid = table_grid(system, data, by=reading.by, columns=listed(reading.columns))
+    vocabulary = Vocabulary(system, reading.treat)
+    if isinstance(data, str | os.PathLike):
+        sheets = read_sheets(data, lambda cell: vocabulary.recognises(vocabulary.meaning(cell)))
+    elif isinstance(data, Frame):
+        names = list(data.columns)
+        columns: list[Sequence[str]] = [list(map(_text, data[name])) for name in names]
+        lines = range(1, 1 + len(columns[0]) if columns else 0)
+        sheets = [Sheet("the data frame", [list(map(str, names))], columns, lines, unit="row")]
     else:
-        grid = _mapping_grid(system, {"": data if isinstance(data, Mapping) else Counter(data)})
-        grid.tallied = not isinstance(data, Mapping)
-    return survey_of(grid, units=reading.units, sample_size=reading.sample_size)
-
-
-def table_grid(
-    system: System, source: Populations, *, by: str | None = None, columns: Sequence[str] = ()
-) -> Grid:
-    vocabulary = Vocabulary(system)
-    if isinstance(source, Mapping):
-        return _mapping_grid(system, source)
-    if isinstance(source, str | os.PathLike):
-        with open_table(source, is_header=lambda keys: _is_header(keys, vocabulary)) as table:
-            read = read_columns(_with_header(table, vocabulary))
-    else:
-        header = [str(name) for name in source.columns]
-        cells: list[Sequence[str]] = [list(map(_text, source[name])) for name in source.columns]
-        rows: list[Row] = []
-        table = Table("the data frame", header, 0, "\t", rows, "row")
-        read = Columns(table, cells, range(1, len(cells[0]) + 1 if cells else 0), {})
-    if not read.lines:
-        raise AllelicError(f"{table.name} has no rows under its header")
-    return _grid(read, vocabulary, by, columns)
-
-
-def _grid(columns: Columns, vocabulary: Vocabulary, by: str | None, chosen: Sequence[str]) -> Grid:
-    counted = _counted(columns, vocabulary)
-    if len(counted) < 2 or chosen:
-        if found := phenotype_columns(columns, vocabulary, chosen):
-            if len(found) == 1 and not by and (turned := _transposed(columns, found[0].place)):
-                grid = _wide_grid(turned, _counted(turned, vocabulary), vocabulary)
-                return replace(grid, where=lambda row: f"{turned.table.name}, {grid.names[row]}: ")
-            return people_grid(columns, found, vocabulary, by)
-        if not counted:
-            raise AllelicError(
-                f"{columns.table.name}: no heading or column holds phenotypes of "
-                f"{vocabulary.describe()}; its headings are {', '.join(columns.header[:12])}"
-            )
-    if by:
-        raise UsageError("`by` is for a row per person; here each row is a population already")
-    return _wide_grid(columns, counted, vocabulary)
-
-
-def _is_header(keys: list[str], vocabulary: Vocabulary) -> bool:
-    """Keys have lost their case, so this is lenient; the reader has a fallback of its own."""
-    if any(is_number(k) and k != "0" and not vocabulary.recognises(k) for k in keys):
-        return False
-    spellings = ([undecorated(k), undecorated(k).upper()] for k in keys if not is_number(k))
-    phenotypes = sum(any(map(vocabulary.recognises, pair)) for pair in spellings)
-    known = (*SIZES, *POPULATIONS, "id", "name", "sex", "count")
-    headed = any(is_phenotype_heading(k, vocabulary) for k in keys)
-    return phenotypes >= 3 or (headed and any(k in known for k in keys))
-
-
-def _with_header(table: Table, vocabulary: Vocabulary) -> Table:
-    """Name the columns of a bare list of phenotypes, whose first row was taken for a header."""
-    first, *rest = table.header
-    counted = len(rest) == 1 and is_number(rest[0]) and not vocabulary.recognises(rest[0])
-    if not vocabulary.recognises(first) or (rest and not counted):
-        return table
-    below = next(table.rows(), None)
-    if below and not vocabulary.recognises(below.cells[0]):
-        return table
-    header = ["phenotype", "count"][: len(table.header)]
-    return replace(table, header=header, header_line=table.header_line - 1)
-
-
-def _counted(columns: Columns, vocabulary: Vocabulary) -> list[int]:
-    """The columns of numbers whose headings are phenotypes."""
-    label = {i: _label(heading, vocabulary) for i, heading in enumerate(columns.header)}
-    headed = [index for index in label if vocabulary.recognises(label[index])]
-    if 2 * sum(map(columns.is_numeric, headed)) < len(headed):
-        return []
-    # N is the sample size, not the phenotype, if another column is that phenotype.
-    typings = {index: vocabulary.find_if_clear(label[index]) for index in headed}
-    for index in sorted(columns.named(SIZES, headed), key=lambda i: columns.header[i] == "N"):
-        rivals = [
-            i for i in headed if typings[i] == typings[index] and not is_percent(columns.header[i])
-        ]
-        if len(rivals) > 1:
-            headed.remove(index)
-    # Where both are given, the percentages only repeat the counts.
-    plain_counts = [index for index in headed if not is_percent(columns.header[index])]
-    return (
-        plain_counts
-        if 2 * len(plain_counts) >= len(headed)
-        else [i for i in headed if i not in plain_counts]
-    )
-
-
-def _label(heading: str, vocabulary: Vocabulary) -> str:
-    bare = undecorated(heading)
-    decorated = not vocabulary.recognises(heading) or is_percent(heading)
-    return bare if decorated or heading.endswith("(n)") else heading
-
-
-def _wide_grid(columns: Columns, counted: list[int], vocabulary: Vocabulary) -> Grid:
-    header, name = columns.header, columns.table.name
-    labels = {index: _label(header[index], vocabulary) for index in counted}
-    others = [
-        i for i in range(len(header)) if i not in labels and (header[i] or any(columns.cells[i]))
-    ]
-    others = [i for i in others if not (is_percent(header[i]) and columns.is_numeric(i))]
-    sizes = columns.named(SIZES, others)[:1]
-    others = [index for index in others if index not in sizes]
-    vocabulary, remarks = vocabulary_for(vocabulary, labels.values())
-    try:
-        typings = {index: vocabulary.read(label) for index, label in labels.items()}
-    except AllelicError as error:
-        raise AllelicError(f"{name}: {error}") from error
-
-    numeric = [index for index in others if columns.is_numeric(index)]
-    strays = [header[index] for index in numeric if index not in columns.named(_NAMES, numeric)]
-    given = set(typings.values())
-    complete = all(
-        phenotype in given or any(all(map(frozenset.issubset, phenotype, t)) for t in given)
-        for phenotype in vocabulary.system.phenotypes
-    )
-    if strays and not complete:
-        raise AllelicError(
-            f"{name}: {strays[0]!r} is not a phenotype of {vocabulary.describe()}, and some "
-            "phenotypes have no column; rename it, or add their columns with zeros"
+        if reading.by or reading.columns or reading.count_columns or reading.sheets:
+            raise UsageError("columns and sheets can be chosen in a table, but not in counts")
+        return _survey(
+            system, _from_memory(vocabulary, {} if data is None else data, reading), reading
         )
-    remarks += [f"{stray!r} is not a phenotype, and is not counted." for stray in strays]
-
-    def column(index: int) -> Column:
-        return Column(header[index], columns.cells[index], is_percent(header[index]))
-
-    return Grid(
-        vocabulary.system,
-        [(typing, column(index)) for index, typing in typings.items()],
-        _names(columns, [index for index in others if index not in numeric] or others),
-        where=columns.where,
-        totals=column(sizes[0]) if sizes else None,
-        labels={_unique(header, index): columns.cells[index] for index in others},
-        separator=columns.table.separator,
-        bad_rows=columns.faults,
-        remarks=remarks,
+    counted = _from_sheets(_chosen(sheets, reading), vocabulary, reading)
+    size = (
+        f"{counted.people[counted.sized].sum():,.0f} people"
+        if counted.sized.any()
+        else "percentages"
     )
+    populations = f"{len(counted.names):,} population{'s' * (len(counted.names) != 1)}"
+    counted.remarks.insert(0, f"Read {size} in {populations}: {'; '.join(counted.account)}.")
+    return _survey(system, counted, reading)
 
 
-def _unique(header: list[str], index: int) -> str:
-    return header[index] if header[index] not in ("", *header[:index]) else f"column {index + 1}"
+def _chosen(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
+    """The sheets that the user asks for, without the rows that they leave out."""
+    titles = {sheet.title.casefold(): sheet for sheet in sheets}
+    for title in reading.sheets:
+        if title.casefold() not in titles:
+            known = ", ".join(sheet.title for sheet in sheets) or "it is not a workbook"
+            raise AllelicError(f"the table has no sheet {title!r}: {known}")
+    chosen, unmet = [], set(reading.ignore)
+    for sheet in [titles[title.casefold()] for title in reading.sheets] or sheets:
+        names = {name for name in reading.ignore if not sheet.named(name)}
+        met = {
+            (row, cell)
+            for cells in sheet.columns
+            if names
+            for row, cell in enumerate(cells)
+            if cell in names
+        }
+        unmet &= names - {cell for _, cell in met}
+        rows = {row for row, _ in met}
+        chosen.append(
+            sheet.take([row for row in range(len(sheet)) if row not in rows]) if rows else sheet
+        )
+    if unmet:
+        raise AllelicError(
+            f"`ignore` names {min(unmet)!r}, but no heading or cell of the table does"
+        )
+    return chosen
 
 
-def _names(columns: Columns, candidates: list[int]) -> list[str]:
-    if not candidates:
-        return [str(row + 1) for row in range(len(columns.lines))]
-    order = list(dict.fromkeys(columns.named(_NAMES[:-2], candidates) + candidates))
-    names = list(columns.cells[order[0]])
-    if len(set(names)) == len(names) or len(order) == 1:
-        return names
-    return [
-        ", ".join(filter(None, pair)) for pair in zip(names, columns.cells[order[1]], strict=True)
-    ]
+def _from_sheets(sheets: list[Sheet], vocabulary: Vocabulary, reading: Reading) -> Counted:
+    read: dict[str, Counted] = {}
+    passed: dict[str, NoPhenotypesError] = {}
+    for sheet in sheets:
+        try:
+            read[sheet.title] = _read(Cells(sheet, vocabulary), reading)
+        except NoPhenotypesError as error:
+            passed[sheet.title] = error
+    if not read or (passed and reading.sheets):
+        raise next(iter(passed.values()))
+    first, *others = read.values()
+    if any(
+        other.system.alleles != first.system.alleles or other.system.name != first.system.name
+        for other in others
+    ):
+        if not vocabulary.asked.simpler:
+            raise AllelicError("the sheets were not typed alike; choose one with `sheets`")
+        return _from_sheets(
+            sheets, Vocabulary(replace(vocabulary.asked, simpler=None), reading.treat), reading
+        )
+    whole = _joined(read) if others else first
+    if len(sheets) > 1:
+        whole.account = clause("sheet" + "s" * bool(others) + " {}", read) + whole.account
+    whole.account += clause("no phenotypes in sheet {}", passed) + clause(
+        "ignored: {}", reading.ignore
+    )
+    return whole
 
 
-def _transposed(columns: Columns, first: int) -> Columns | None:
-    """The table turned on its side, if it has a row per phenotype and a column per population."""
-    others = [i for i in range(len(columns.header)) if i != first and any(columns.cells[i])]
-    headings = list(columns.cells[first])
-    if not others or not all(map(columns.is_numeric, others)):
-        return None
-    if len(set(map(plain, headings))) < len(headings) or len(columns.named(_NAMES[:-1], others)):
-        return None
-    if columns.faults:
-        raise AllelicError(next(iter(columns.faults.values())))
-    counts = [index for index in others if not is_percent(columns.header[index])]
-    sign, others = ("", counts) if counts else ("%", others)
-    cells: list[Sequence[str]] = [[columns.header[index] for index in others]]
-    for row, heading in enumerate(headings):
-        suffix = "" if key(heading) in SIZES[1:] else sign
-        cells.append([columns.cells[index][row].removesuffix(suffix) + suffix for index in others])
-    table = replace(columns.table, header=["population", *headings])
-    return Columns(table, cells, [table.header_line] * len(others), {})
+def _read(cells: Cells, reading: Reading, roles: Roles | None = None) -> Counted:
+    if not len(cells.sheet):
+        raise NoPhenotypesError(f"{cells.sheet.name} has no rows under its header")
+    roles = roles or assign(cells, reading)
+    may_count = reading.count_columns or not (reading.per_person or roles.alleles)
+    if not (rows := may_count and roles.numbers and row_axis(cells, roles, reading)):
+        return count_people(cells, roles, reading)
+    tally = tally_counts(cells, rows, column_axis(cells, roles), reading)
+    return settle(tally, cells.vocabulary, reading)
 
 
-def _mapping_grid(system: System, populations: Mapping[str, Counts]) -> Grid:
-    vocabulary = Vocabulary(system)
-    names, rows = [str(name) for name in populations], list(populations.values())
-    headings = list(dict.fromkeys(heading for row in rows for heading in row))
+def _from_memory(vocabulary: Vocabulary, data: Any, reading: Reading) -> Counted:
+    """Counts by phenotype, or those of each population, or each person's phenotype."""
+    if not isinstance(data, Mapping):
+        data = list(data)
+        if not all(isinstance(item, tuple | list) and len(item) == 2 for item in data):
+            people = Sheet(
+                "the list",
+                [["phenotype"]],
+                [list(map(_text, data))],
+                range(1, len(data) + 1),
+                unit="item",
+            )
+            return count_people(
+                Cells(people, vocabulary), Roles([0], [], None, [], [], False), reading
+            )
+    populations: Any = data if has_populations(data) else {"": dict(data)}
+    rows = list(populations.values())
+    headings = list(dict.fromkeys(chain(*rows)))
     if not headings:
         raise AllelicError(f"give counts for the phenotypes of {vocabulary.describe()}")
-    cells: list[Sequence[str]] = [
-        [_text(row.get(heading, 0)) for row in rows] for heading in headings
+    columns: list[Sequence[str]] = [list(map(str, populations))]
+    columns += [[_text(row.get(heading, 0)) for row in rows] for heading in headings]
+    cells = Cells(Sheet("", [["population", *map(str, headings)]], columns, ()), vocabulary)
+    for heading in cells.levels[0][1:]:
+        label = vocabulary.meaning(heading.label)
+        if not (
+            words.TOTAL.search(label)
+            or words.SIZE.fullmatch(label.replace(" ", ""))
+            or cells.is_antigen(label)
+        ):
+            vocabulary.read(label)
+    counted = _read(cells, reading, Roles([], [], None, list(range(1, len(columns))), [0], True))
+    return counted if any(counted.names) else replace(counted, labels={})
+
+
+def _joined(sheets: dict[str, Counted]) -> Counted:
+    """The populations of several sheets, less those of a sheet that adds the others up."""
+    parts, sizes = list(sheets.values()), [len(part.names) for part in sheets.values()]
+    starts = np.cumsum([0, *sizes]).tolist()
+    typings = dict.fromkeys(typing for part in parts for typing in part.counts)
+    counts = np.array(
+        [np.concatenate([part.counts.get(t, part.people * 0) for part in parts]) for t in typings]
+    )
+    names = [(title, name) for title, part in sheets.items() for name in part.names]
+    sums, wrong = find_sums(
+        [name if any(n for _, n in names) else name[:1] for name in names],
+        counts,
+        np.ones(counts.shape, bool),
+    )
+    if sums.any():
+        title = names[int(sums.argmax())][0]
+        if wrong.any() or not sums[[name[0] == title for name in names]].all():
+            raise AllelicError(
+                f"sheet {title} is called a total, and is not one; choose with `sheets`"
+            )
+        rest = {other: part for other, part in sheets.items() if other != title}
+        whole = _joined(rest)
+        whole.account.append(f"not counted again: sheet {title}")
+        return whole
+    labels = {"sheet": [title for title, _ in names]}
+    for name in dict.fromkeys(name for part in parts for name in part.labels):
+        labels[name] = [
+            cell for part in parts for cell in part.labels.get(name, [""] * len(part.names))
+        ]
+    return Counted(
+        parts[0].system,
+        dict(zip(typings, counts, strict=True)),
+        np.concatenate([part.people for part in parts]),
+        np.concatenate([part.sized for part in parts]),
+        [", ".join(filter(None, name)) for name in names],
+        labels,
+        list(dict.fromkeys(chain(*(part.account for part in parts)))),
+        {
+            start + at: text
+            for start, part in zip(starts, parts, strict=False)
+            for at, text in part.problems.items()
+        },
+        [text for part in parts for text in part.bad_rows],
+        {
+            start + at: text
+            for start, part in zip(starts, parts, strict=False)
+            for at, text in part.notes.items()
+        },
+        list(dict.fromkeys(chain(*(part.remarks for part in parts)))),
+    )
+
+
+def _survey(asked: System, counted: Counted, reading: Reading) -> Survey:
+    problems = [*counted.bad_rows, *counted.problems.values()]
+    usable = np.ones(len(counted.names), bool)
+    usable[list(counted.problems)] = False
+    if not usable.any():
+        raise AllelicError(next(iter(problems), "nobody has a phenotype"))
+    if problems and not reading.skip_bad_rows:
+        more = f"{len(problems) - 1:,} more rows have problems. " if len(problems) > 1 else ""
+        raise AllelicError(f"{problems[0]}. {more}To go on without such rows, give `skip_bad_rows`")
+
+    model = Model(counted.system, counted.counts)
+    absent = np.zeros(len(usable))
+    counts = np.array([counted.counts.get(typing, absent)[usable] for typing in model.classes])
+    covered = any_row(model.cover > 0) | [t in counted.counts for t in model.classes[: model.full]]
+    remarks = [
+        *counted.remarks,
+        *clause(
+            "No count is given for {}, so each is taken as 0.", compress(model.labels, ~covered), 8
+        ),
+        *clause("Counted as partly typed: {}.", model.labels[model.full :], 8),
     ]
-    table = Table("the counts", [str(heading) for heading in headings], 0, "\t", [])
-    columns = Columns(table, cells, range(len(rows)), {})
-    for heading in table.header:
-        if key(heading) not in SIZES:
-            vocabulary.read(_label(heading, vocabulary))
-    numeric = replace(columns, cells=[["0"]] * len(cells))
-    grid = _wide_grid(columns, _counted(numeric, vocabulary), vocabulary)
-    return replace(
-        grid,
-        names=names,
-        labels={"population": names} if any(names) else {},
-        where=lambda row: f"{names[row]}: " if names[row] else "",
+    if asked.simpler and counted.system.name == asked.simpler.name != asked.name:
+        remarks.append(
+            f"The phenotypes given are those of {asked.simpler.name}, so that is the model. "
+            f"For the whole of {asked.name}, name the others too, even with 0."
+        )
+    names = counted.names
+    if len(names) > 1:
+        names = [
+            name or (str(at) if not counted.labels else "(blank)")
+            for at, name in enumerate(names, 1)
+        ]
+    chosen, position = usable.tolist(), usable.cumsum() - 1
+    return Survey(
+        model=model,
+        counts=counts,
+        people=counted.people[usable],
+        sized=counted.sized[usable],
+        names=list(compress(names, chosen)),
+        labels={name: list(compress(cells, chosen)) for name, cells in counted.labels.items()},
+        notes={int(position[at]): [note] for at, note in counted.notes.items() if chosen[at]},
+        remarks=remarks,
+        rejected=[
+            Rejected(
+                at, names[at], {name: cells[at] for name, cells in counted.labels.items()}, problem
+            )
+            for at, problem in counted.problems.items()
+        ],
+        problems=problems,
     )
 
 
 def _text(value: object) -> str:
-    missing = value is None or (isinstance(value, float) and math.isnan(value))
-    return "" if missing else str(value).strip()
+    return "" if value is None else str(value).strip().replace("<NA>", "NA")

@@ -20,6 +20,7 @@ class Rows(NamedTuple):
 
 class Scaled(NamedTuple):
     counts: Floats  # percentages of 100 where the size is unknown
+    shares: Bools
     sized: Bools
     notes: dict[int, str]
     problems: dict[int, str]
@@ -44,7 +45,8 @@ def scale(rows: Rows, usable: Bools, units: str | None, sample_size: float | Non
     problems, notes = {}, {}
     for row in np.flatnonzero(~shares & (np.abs(sizes - sums) > 0.5)).tolist():
         problems[row] = (
-            f"the counts add up to {sums[row]:,.10g}, but the total is {sizes[row]:,.10g}"
+            f"the counts add up to {sums[row]:,.10g}, but the total is {sizes[row]:,.10g}; "
+            "mend it, or leave the total out with `ignore`"
         )
     for row in np.flatnonzero(shares & (off > _ROUNDED / 2 + 1e-9)).tolist():
         written = f"add up to {100 * sums[row] / whole[row]:.4g}%"
@@ -55,14 +57,14 @@ def scale(rows: Rows, usable: Bools, units: str | None, sample_size: float | Non
         else:
             problems[row] = (
                 f"the values add up to {sums[row]:.6g}, which is odd for "
-                "percentages; if they are counts, add `units` counts"
+                "percentages; if they are counts, say so with `units`"
             )
     for row in np.flatnonzero((sums == 0) | (people < 1e-9)).tolist():
         problems[row] = "nobody was counted"
     for row in np.flatnonzero(people > MAX_PEOPLE).tolist():
         problems[row] = f"it counts more people than the limit of {MAX_PEOPLE:,}"
     counts = rows.values * np.where(shares, people / np.maximum(sums, 1e-300), 1)
-    return Scaled(counts, sized, notes, problems, remarks)
+    return Scaled(counts, shares, sized, notes, problems, remarks)
 
 
 def _are_shares(
@@ -86,6 +88,6 @@ def _are_shares(
         return plainly, []
     remark = (
         "The rows add up to about 100, so they are read as percentages. "
-        "If they are counts, add `units` counts."
+        "If they are counts, say so with `units`."
     )
     return np.ones_like(near), [remark] * bool(usable.any())
