@@ -360,7 +360,7 @@ def test_merged_cells(tmp_path):
         ),
         (
             "Group,n | A,5 | O,7 | A,4",
-            "line 4: A is counted a second",
+            "line 4: A is counted twice",
             {"count_columns": "n"},
             [16],
         ),

@@ -154,7 +154,7 @@ def _fold(cells: Cells, axis: Axis, *, adding: bool, is_rows: bool) -> _Folded:
 def _repeated(sheet: Sheet, place: int, kind: Kind, *, is_row: bool) -> AllelicError:
     if is_row:
         return AllelicError(
-            f"{sheet.where(place)}{' '.join(kind.labels) or kind.antigen} is counted a second time. "
+            f"{sheet.where(place)}{' '.join(kind.labels) or kind.antigen} is counted twice. "
             "Name the populations' column with `by`, add the rows up by naming `count_columns`, or "
             "if each row is one person, give `per_person`"
         )
