@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from allelic.errors import UsageError
 from allelic.files.output import StrPath
 from allelic.phenotypes.job import study_phenotypes
-from allelic.phenotypes.request import Reading, Request, listed
+from allelic.phenotypes.request import Frequencies, Reading, Request, listed
 from allelic.phenotypes.results import Estimate
 from allelic.phenotypes.study import Study
 from allelic.phenotypes.system import System
@@ -35,6 +35,7 @@ def freq(
     output: StrPath | None = None,
     json: StrPath | None = None,
     report: StrPath | None = None,
+    pairs: StrPath | None = None,
     level: float = 0.95,
     bootstrap: int = 999,
     seed: int = 1,
@@ -50,9 +51,10 @@ def freq(
     ignore: str | Sequence[str] = (),
     skip_bad_rows: bool = False,
     method: str = "auto",
-    start: Mapping[str, float] | None = None,
+    start: Frequencies | None = None,
+    tolerance: float | None = None,
     trace: bool = False,
-    at: Mapping[str, float] | None = None,
+    at: Frequencies | None = None,
     groups: StrPath | Mapping[str, str] | None = None,
     threads: int | None = None,
 ) -> "Estimate | Study | pl.DataFrame | None":
@@ -86,8 +88,10 @@ def freq(
         ignore=listed(ignore),
         skip_bad_rows=skip_bad_rows,
     )
-    request = Request(level, bootstrap, seed, full, method, start, trace, at)
-    study = study_phenotypes(source, data, reading, request, output, json, report)
+    request = Request(level, bootstrap, seed, full, method, start, tolerance, trace, at)
+    study = study_phenotypes(
+        source, data, reading, request, output=output, json=json, report=report, pairs=pairs
+    )
     if study.problems:
         message = f"rows left out: {len(study.problems):,}; the first is {study.problems[0]}"
         warnings.warn(message, SkippedRowsWarning, stacklevel=2)
@@ -109,7 +113,11 @@ def is_variant_file(source: StrPath) -> bool:
 
 def _changed(arguments: Mapping[str, object]) -> set[str]:
     defaults = freq.__kwdefaults__ or {}
-    return {name for name, default in defaults.items() if arguments[name] != default}
+    return {name for name, default in defaults.items() if not _is(arguments[name], default)}
+
+
+def _is(value: object, default: object) -> bool:
+    return value is default or (default is not None and value == default)
 
 
 def _refuse(keywords: set[str], kind: str) -> None:

@@ -21,13 +21,13 @@ def log_likelihood(system, counts, p):
         return sum(n * np.log(frequency(system[name], p)) for name, n in counts.items() if n)
 
 
-def abo_region(counts, drop, steps=1200):
-    """Every point of a fine grid whose log-likelihood is within ``drop`` of the highest."""
+def abo_regions(counts, steps=1200):
+    """For any fall, the points of a fine grid whose log-likelihood is within it of the highest."""
     a, b = np.meshgrid(*[np.linspace(0, 1, steps + 1) ** 2] * 2)
     inside = a + b <= 1
     p = {"A": a[inside], "B": b[inside], "O": np.maximum(1 - a - b, 0)[inside]}
     values = log_likelihood(ABO, counts, p)
-    return {allele: column[values >= values.max() - drop] for allele, column in p.items()}
+    return lambda fall: {allele: p[allele][values >= values.max() - fall] for allele in p}
 
 
 def mnss():

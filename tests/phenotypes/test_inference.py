@@ -1,8 +1,8 @@
-from math import exp, log
+from math import log
 
 import numpy as np
 import pytest
-from scipy.stats import chi2, chi2_contingency, multinomial
+from scipy.stats import binom, chi2, chi2_contingency, multinomial
 
 import allelic
 from allelic.phenotypes import load_system
@@ -10,7 +10,12 @@ from allelic.phenotypes.model import Model
 from tests.phenotypes import naive
 from tests.phenotypes.naive import CLARKE, CLASSIC, ZEROS
 
-DROP = chi2.ppf(0.95, 1) / 2
+
+def fall(people):
+    """Where Garwood's bound lies on a Poisson likelihood, fading to the usual fall at 50 people."""
+    bound, usual = chi2.ppf(0.975, 2 * people + 2) / 2, chi2.ppf(0.95, 1) / 2
+    exact = bound - people + (people and people * log(people / bound))
+    return usual + (exact - usual) * max(1 - people / 50, 0)
 
 
 def test_errors_expected_counts_and_test_match_r():
@@ -29,21 +34,36 @@ def test_errors_expected_counts_and_test_match_r():
     "counts", [CLARKE, ZEROS, {"A": 1, "O": 199}, {"O": 5}, {"AB": 3}, {"A": 9, "B": 6, "AB": 4}]
 )
 def test_intervals_are_the_shadows_of_the_confidence_region(counts):
-    estimate, region = allelic.freq("abo", counts, bootstrap=0), naive.abo_region(counts, DROP)
-    for allele, values in region.items():
+    estimate, size = allelic.freq("abo", counts, bootstrap=0), sum(counts.values())
+    a, b, ab, o = (counts.get(name, 0) for name in naive.ABO)
+    shown = {"A": min(a + ab, b + ab + o), "B": min(b + ab, a + ab + o), "O": min(o, a + b + ab)}
+    region = naive.abo_regions(counts)
+    for allele, people in shown.items():
+        values = region(fall(people))[allele]
         assert estimate.intervals[allele] == pytest.approx((values.min(), values.max()), abs=2.5e-3)
     for name, genotypes in naive.ABO.items():
-        values = naive.frequency(genotypes, region)
-        assert estimate.phenotypes[name].interval == pytest.approx(
-            (values.min(), values.max()), abs=2.5e-3
-        )
+        own = estimate.phenotypes[name]
+        people = max(min(own.expected, size - own.expected), min(map(shown.get, name)))
+        values = naive.frequency(genotypes, region(fall(people)))
+        assert own.interval == pytest.approx((values.min(), values.max()), abs=2.5e-3)
+
+
+@pytest.mark.parametrize("people", [30, 1000])
+def test_intervals_cover_a_rare_allele(people):
+    samples = {str(n): {"M": people - n, "MN": n} for n in range(26)}
+    low, high = np.array(
+        [each.intervals["N"] for each in allelic.freq("mn", samples, bootstrap=0)]
+    ).T
+    for truth in np.linspace(0.05, 10, 200) / (2 * people):
+        chances = binom.pmf(np.arange(26), 2 * people, truth)
+        assert chances[(low <= truth) & (truth <= high)].sum() >= 0.94
 
 
 @pytest.mark.parametrize("people", [1, 100, 10**9])
 @pytest.mark.parametrize("level", [0.95, 0.999])
-def test_an_absent_allele_has_its_closed_form_bound(people, level):
+def test_an_absent_allele_has_the_clopper_pearson_bound(people, level):
     estimate = allelic.freq("mn", {"M": people}, level=level)
-    bound = -np.expm1(-chi2.ppf(level, 1) / (4 * people))
+    bound = -np.expm1(log((1 - level) / 2) / (2 * people))
     assert estimate.intervals["N"] == pytest.approx((0, bound), rel=1e-4, abs=0)
     assert estimate.standard_errors["N"] is None
 
@@ -51,7 +71,7 @@ def test_an_absent_allele_has_its_closed_form_bound(people, level):
 def test_a_recessive_allele_can_hide_among_positives():
     estimate = allelic.freq("rhd", {"D+": 200})
     assert estimate.frequencies == {"D": 1, "d": 0}
-    assert estimate.intervals["d"][1] == pytest.approx((1 - exp(-DROP / 200)) ** 0.5, rel=1e-5)
+    assert estimate.intervals["d"][1] == pytest.approx((1 - 0.025 ** (1 / 200)) ** 0.5, rel=1e-5)
 
 
 def test_an_interval_spans_two_level_hills():
@@ -140,7 +160,8 @@ def test_subgroups_that_were_never_typed_are_not_invented():
         {"A1": None, "A2": None} | {a: plain.frequencies[a] for a in "BO"}
     )
     assert subtyped.standard_errors["B"] == pytest.approx(plain.standard_errors["B"])
-    assert subtyped.intervals["A1"] == pytest.approx((0, plain.intervals["A"][1]), abs=1e-5)
+    assert subtyped.intervals["A1"][0] == 0
+    assert plain.intervals["A"][1] < subtyped.intervals["A1"][1] < plain.intervals["A"][1] + 0.02
     assert subtyped.phenotypes["A1"].frequency is None
     assert vars(subtyped.hardy_weinberg) == pytest.approx(vars(plain.hardy_weinberg))
     assert "These data cannot identify A1, A2: other values fit as well." in subtyped.notes
@@ -171,6 +192,33 @@ def test_homogeneity_at_a_codominant_locus_is_the_g_test_of_allele_counts():
     statistic, p_value, df, _ = chi2_contingency(copies, lambda_="log-likelihood")
     test = study.homogeneity
     assert (test.statistic, test.df, test.p_value) == pytest.approx((statistic, df, p_value))
+
+
+def test_pairs_are_g_tests_with_holms_correction(command, write):
+    rows = {"a": (119, 76, 13), "b": (50, 100, 50), "c": (90, 80, 20), "d": (118, 78, 12)}
+    table = write(
+        "\n".join(["site,M,MN,N", *(f"{n},{a},{b},{c}" for n, (a, b, c) in rows.items())])
+    )
+    pairs = allelic.freq("mn", table).pairs
+    for pair in pairs:
+        copies = [[2 * m + mn, 2 * n + mn] for m, mn, n in map(rows.get, (pair.first, pair.second))]
+        expected = chi2_contingency(copies, correction=False, lambda_="log-likelihood")
+        assert (pair.statistic, pair.p_value) == pytest.approx(expected[:2], abs=1e-9)
+    ranked = sorted(pair.p_value for pair in pairs)
+    for pair in pairs:
+        steps = [p * (6 - rank) for rank, p in enumerate(ranked) if p <= pair.p_value]
+        assert pair.adjusted_p_value == pytest.approx(min(max(steps), 1))
+    assert "3 of 6 pairs differ" in command("mn", table)[1]
+    assert len(command("mn", table, "--pairs", "-")[1].splitlines()) == 1 + 6
+
+
+def test_a_pair_among_many_is_tested_as_it_is_alone():
+    counts = np.random.default_rng(3).poisson([6, 9, 3, 8, 20, 5, 1, 7, 12], (4, 9)).tolist()
+    crowd = {str(n): dict(zip(naive.mnss(), row, strict=True)) for n, row in enumerate(counts)}
+    for pair in allelic.freq("mnss", crowd, full=False).pairs:
+        two = {name: crowd[name] for name in (pair.first, pair.second)}
+        alone = allelic.freq("mnss", two, full=False).homogeneity
+        assert (pair.statistic, pair.df) == pytest.approx((alone.statistic, alone.df))
 
 
 def test_homogeneity_is_bootstrapped_for_a_rare_allele():

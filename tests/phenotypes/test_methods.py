@@ -74,6 +74,17 @@ def test_a_start_on_the_edge_works_too(start):
     )
 
 
+def test_a_tolerance_stops_where_the_textbook_does(expected):
+    em, newton = expected["em_from_0.4_0.4"], expected["newton"][0]
+    runs = allelic.freq("abo", CLASSIC, start=(0.4, 0.4), tolerance=1e-6, trace=True).methods
+    for run, theirs in ((runs["em"], em), (runs["newton"], newton)):
+        assert run.iterations == len(run.trace) - 1 == len(theirs["trace"])
+        assert list(run.frequencies.values())[:2] == pytest.approx([*theirs["result"].values()])
+    exact = allelic.freq("abo", CLASSIC, start=(0.4, 0.4), full=False).methods["nelder-mead"]
+    assert runs["nelder-mead"].evaluations < exact.evaluations / 3
+    assert runs["nelder-mead"].log_likelihood == pytest.approx(exact.log_likelihood, rel=2e-6)
+
+
 def test_likelihood_score_and_information_at_a_point():
     sample = Sample("abo", CLASSIC)
     assert sample.log_likelihood({"A": 0.1, "B": 0.5}) == pytest.approx(-10104.753906620783)

@@ -1,5 +1,6 @@
 """SciPy's Nelder-Mead for one problem whose variables lie on simplices, with −∞ outside them."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,25 +17,29 @@ _MAX_RESTARTS = 20
 _EVALUATIONS_PER_VARIABLE = 1000
 
 
-def nelder_mead(objective: Objective, start: Floats) -> tuple[Trace[Floats], int]:
+def nelder_mead(
+    objective: Objective, start: Floats, tolerance: float | None = None
+) -> tuple[Trace[Floats], int]:
     """The best point after each iteration, and the number of evaluations.
 
     A simplex collapses against the boundary. So the search goes on within the face that it has
-    met, and then starts afresh with every variable free, until two ends agree.
+    met, and then starts afresh with every variable free, until two ends agree. With a
+    ``tolerance`` it runs once, until the simplex's values differ by that share of their sum.
     """
-    search = _Search(objective, start)
+    search = _Search(objective, start, tolerance)
     ends = iterate(
         search.descend,
         start,
-        until=lambda before, after: bool(np.abs(after - before).max() < _AGREEMENT),
+        until=lambda before, after: bool(tolerance or abs(after - before).max() < _AGREEMENT),
         max_iterations=_MAX_RESTARTS,
     )
     return Trace((*search.path[:-1], ends.last), ends.converged), search.evaluations
 
 
 class _Search:
-    def __init__(self, objective: Objective, start: Floats) -> None:
+    def __init__(self, objective: Objective, start: Floats, tolerance: float | None) -> None:
         self.objective, self.path, self.evaluations = objective, [start], 0
+        self.tolerance = tolerance
 
     def loss(self, x: Floats) -> float:
         self.evaluations += 1
@@ -64,14 +69,16 @@ class _Search:
         nearest = (together * x).argmax(axis=1) == np.arange(len(x))
         options: Any = {
             "initial_simplex": np.vstack([x, corners[moving & ~nearest]])[:, free],
-            "xatol": _TOLERANCE,
-            "fatol": np.inf,
+            "xatol": np.inf if self.tolerance else _TOLERANCE,
+            "fatol": self.tolerance or np.inf,
             "maxfev": _EVALUATIONS_PER_VARIABLE * len(x),
             "adaptive": len(free) > 3,
         }
 
         def loss(point: Floats) -> float:
-            return self.loss(origin + basis @ point)
+            value = self.loss(origin + basis @ point)
+            # A difference of half logarithms is the relative one, |a − b| / (|a| + |b|).
+            return math.log(max(value, 1e-300)) / 2 if self.tolerance else value
 
         def record(xk: Floats) -> None:
             self.path.append(origin + basis @ xk)

@@ -34,6 +34,7 @@ class Analysis:
     start: Floats
     at: Floats | None
     full: bool
+    bootstrap: Bootstrap
     maxima: Maxima
     p: Floats
     unidentified: Bools
@@ -52,7 +53,7 @@ class Analysis:
 def analyse(survey: Survey, request: Request) -> Analysis:
     model, counts, sized = survey.model, survey.counts, survey.sized
     full = len(sized) <= MOST_FULL_POPULATIONS if request.full is None else request.full
-    start = named_point(model, request.start or {})
+    start = named_point(model, {} if request.start is None else request.start)
     if not start.all():  # EM never leaves an edge, and Newton may have no slope there
         start += _INWARD * (model.centre - start)
     at = None if request.at is None else named_point(model, request.at)
@@ -61,7 +62,9 @@ def analyse(survey: Survey, request: Request) -> Analysis:
     unidentified = maxima.unidentified()
 
     starts = np.repeat(start, len(sized), axis=1)
-    outcomes = {name: methods.solve(name, likelihood, starts) for name in request.methods}
+    outcomes = {
+        name: methods.solve(name, likelihood, starts, request.tolerance) for name in request.methods
+    }
     fell_short = {
         name: any_row(~unidentified & (np.abs(outcome.solution.x - maxima.p) > _AGREEMENT))
         for name, outcome in outcomes.items()
@@ -76,7 +79,15 @@ def analyse(survey: Survey, request: Request) -> Analysis:
     bootstrap = Bootstrap(request.bootstrap if full else 0, request.seed)
     detailed = full and bool(sized.any())
     profiled = detailed and (request.full or len(model.classes) <= MOST_PROFILED_PHENOTYPES)
-    profile = (model, likelihood, maxima, request.level)
+    alleles = classes = alike = None
+    if detailed:
+        alleles = _where(sized, intervals.allele_intervals(likelihood, maxima, request.level))
+    if profiled:
+        targets = (model.terms, model.factors, survey.people, request.level)
+        classes = _where(sized, intervals.product_intervals(likelihood, maxima, *targets))
+    if sized.sum() > 1:
+        pooled = find_maxima(model.likelihood(counts[:, sized].sum(axis=1, keepdims=True))).p
+        alike = homogeneity(model, counts, maxima.value, np.argwhere(sized), pooled, bootstrap)
     # Without its counts, a population of unknown size has no test and no coefficient.
     known = (counts * sized, maxima.p, expected * sized)
     return Analysis(
@@ -85,6 +96,7 @@ def analyse(survey: Survey, request: Request) -> Analysis:
         start=start,
         at=at,
         full=full,
+        bootstrap=bootstrap,
         maxima=maxima,
         p=np.where(unidentified, np.nan, p),
         unidentified=unidentified,
@@ -92,15 +104,11 @@ def analyse(survey: Survey, request: Request) -> Analysis:
         log_likelihood=_where(sized, maxima.value),
         expected=expected,
         hardy_weinberg=hardy_weinberg(model, *known, bootstrap),
-        homogeneity=(
-            homogeneity(model, counts[:, sized], maxima.value[sized], bootstrap)
-            if sized.sum() > 1
-            else None
-        ),
+        homogeneity=alike,
         outcomes=outcomes,
         fell_short=fell_short,
-        allele_intervals=_where(sized, intervals.allele_intervals(*profile)) if detailed else None,
-        class_intervals=_where(sized, intervals.class_intervals(*profile)) if profiled else None,
+        allele_intervals=alleles,
+        class_intervals=classes,
         inbreeding=inbreeding(model, *known) if detailed else None,
     )
 

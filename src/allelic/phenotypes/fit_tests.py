@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 
 from allelic.fitting.batch import Bools, Floats, Ints, any_row
 from allelic.phenotypes.likelihood import log_sum, share
-from allelic.phenotypes.maximum import ascend, find_maxima, scatter
+from allelic.phenotypes.maximum import ascend, scatter
 from allelic.phenotypes.model import Model
 
 SMALL_COUNT = 5  # below this expected count, the chi-square distribution is not trusted
@@ -94,28 +94,38 @@ def hardy_weinberg(
     return tests
 
 
-def homogeneity(model: Model, counts: Floats, values: Floats, bootstrap: Bootstrap) -> Tests:
-    """Test whether the populations, whose own maxima are ``values``, share their frequencies."""
-    pooled = find_maxima(model.likelihood(counts.sum(axis=1, keepdims=True)))
-    expected = expected_counts(model, counts, pooled.p)
-    present, possible = pooled.p > 0, expected > 0
-    separate = by_pattern(model.parameters, np.repeat(present, len(values), axis=1), possible)
-    copies = 2 * counts.sum(axis=0).min() * pooled.p[present].min()
-    test = _asymptotic(
-        np.maximum(2 * (values.sum() - pooled.value), 0),
-        np.array([separate.sum() - model.parameters(present[:, 0], any_row(possible.T))]),
-        np.array([copies < SMALL_COUNT]),
-    )
-    affordable = 0 < counts.size * bootstrap.replicates <= _MOST_REPLICATED_COUNTS
-    if test.small[0] and test.df[0] > 0 and affordable:
-        drawn = _draw(model, counts, expected, bootstrap)
-        joined = drawn.reshape(len(counts), -1, len(values)).sum(axis=2)
+def homogeneity(
+    model: Model,
+    counts: Floats,
+    values: Floats,
+    members: Ints,
+    pooled: Floats,
+    bootstrap: Bootstrap,
+) -> Tests:
+    """Test whether the populations in each column of ``members`` share their frequencies.
+
+    ``values`` are the maxima of all the populations, and ``pooled`` is each test's joint estimate.
+    """
+    size, own = len(members), counts[:, members]
+    recorded = (model.sample_sizes(counts) * recording(model, counts))[:, members]
+    expected = recorded * model.frequencies(pooled)[:, None]
+    present, possible = pooled > 0, expected > 0
+    separate = by_pattern(model.parameters, np.tile(present, size), possible.reshape(len(own), -1))
+    joint = by_pattern(model.parameters, present, np.asarray(possible.any(axis=1)))
+    copies = 2 * own.sum(axis=0).min(axis=0) * np.where(present, pooled, 1).min(axis=0)
+    gain = values[members].sum(axis=0) - model.likelihood(own.sum(axis=1)).value(pooled)
+    df = separate.reshape(size, -1).sum(axis=0) - joint
+    tests = _asymptotic(np.maximum(2 * gain, 0), df, copies < SMALL_COUNT)
+    affordable = 0 < len(own) * size * bootstrap.replicates <= _MOST_REPLICATED_COUNTS
+    for test in np.flatnonzero(tests.small & (df > 0) & affordable).tolist():
+        drawn = _draw(model, own[:, :, test], expected[:, :, test], bootstrap)
+        joined = drawn.reshape(len(own), -1, size).sum(axis=2)
         apart, together = (
-            model.likelihood(sample).value(_refit(model, sample, pooled.p))
+            model.likelihood(sample).value(_refit(model, sample, pooled[:, [test]]))
             for sample in (drawn, joined)
         )
-        _rank(test, 0, 2 * (apart.reshape(-1, len(values)).sum(axis=1) - together))
-    return test
+        _rank(tests, test, 2 * (apart.reshape(-1, size).sum(axis=1) - together))
+    return tests
 
 
 def by_pattern(count: Callable[[Bools, Bools], int], alleles: Bools, classes: Bools) -> Ints:

@@ -2,14 +2,14 @@
 
 Adding λ imagined people who have it (or who lack it) to the sample moves the maximum to the most
 likely p for some higher (or lower) t, so λ traces the profile. Each bound is where the real
-sample's likelihood has fallen by z²/2. This needs no derivative in t, so it holds on the boundary.
+sample's likelihood has fallen as far as ``rarity`` allows. This needs no derivative in t, so it
+holds on the boundary.
 
 Where the profile is not concave the maximum would jump. More imagined people, in the fitted
 proportions, act as ballast against that. They too depend on t alone, so the profile is unchanged.
 """
 
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from allelic.fitting.batch import Bools, Derivatives, Floats, Ints, centre, chun
 from allelic.fitting.newton import maximise
 from allelic.phenotypes.likelihood import Likelihood, Terms, log_sum, share
 from allelic.phenotypes.maximum import Maxima, scattered
-from allelic.phenotypes.model import Model
+from allelic.phenotypes.rarity import allele_witnesses, allowed_fall, class_witnesses
 
 _MAX_ROUNDS = 80
 _LONGEST_STRIDE = 3.0  # in ln λ
@@ -79,37 +79,43 @@ class _Tilted:
         return log_sum(having[None], t[None]) + without
 
 
-def critical_value(level: float) -> float:
-    return NormalDist().inv_cdf((1 + level) / 2)
-
-
-def allele_intervals(model: Model, likelihood: Likelihood, maxima: Maxima, level: float) -> Floats:
+def allele_intervals(likelihood: Likelihood, maxima: Maxima, level: float) -> Floats:
     """The lower and upper bounds, as (2, alleles, populations)."""
-    size = len(model.alleles)
+    size = len(maxima.p)
     terms = Terms(np.zeros((size, size, size)), np.eye(size))
-    return _intervals(likelihood, maxima, terms, np.arange(size)[None], level)
+    falls = allowed_fall(allele_witnesses(likelihood), level)
+    return _intervals(likelihood, maxima, terms, np.arange(size)[None], falls)
 
 
-def class_intervals(model: Model, likelihood: Likelihood, maxima: Maxima, level: float) -> Floats:
-    """The lower and upper bounds, as (2, classes, populations)."""
-    return _intervals(likelihood, maxima, model.terms, model.factors, level)
+def product_intervals(
+    likelihood: Likelihood,
+    maxima: Maxima,
+    terms: Terms,
+    factors: Ints,
+    people: Floats,
+    level: float,
+) -> Floats:
+    """The bounds of each column of ``factors``, a class, as (2, classes, populations)."""
+    witnesses = class_witnesses(likelihood, terms, factors, maxima.p, people)
+    return _intervals(likelihood, maxima, terms, factors, allowed_fall(witnesses, level))
 
 
 def _intervals(
-    likelihood: Likelihood, maxima: Maxima, terms: Terms, factors: Ints, level: float
+    likelihood: Likelihood, maxima: Maxima, terms: Terms, factors: Ints, falls: Floats
 ) -> Floats:
-    z, size = critical_value(level), len(maxima.value)
+    size = len(maxima.value)
+    hills = np.hstack([maxima.p, maxima.rivals])
+    owners = np.hstack([np.arange(size), maxima.rival_of])
     # Every hill that reaches into the confidence region is followed down.
-    near = maxima.rival_drop < 0.999 * z**2 / 2
-    hills = np.hstack([maxima.p, maxima.rivals[:, near]])
-    owners = np.hstack([np.arange(size), maxima.rival_of[near]])
-    upward, target, hill = np.indices((2, factors.shape[1], len(owners))).reshape(3, -1)
-    tops, bounds = hills[:, hill], np.full((2, factors.shape[1], size), np.nan)
+    near = np.hstack([np.zeros(size), maxima.rival_drop]) < 0.999 * falls[:, owners]
+    upward, target, hill = np.nonzero(np.array([near, near]))
+    tops, bounds = hills[:, hill], np.full((2, *falls.shape), np.nan)
     for at in chunks(tops):
         population, up = owners[hill[at]], upward[at] > 0
         own = (factors[:, target[at]], np.zeros((2, len(at))))
         tilted = _Tilted(likelihood.take(population), terms, *own)
-        found = _bound(tilted, up, tops[:, at], maxima.value[population] - z**2 / 2)
+        floor = maxima.value[population] - falls[target[at], population]
+        found = _bound(tilted, up, tops[:, at], floor)
         np.fmin.at(bounds[0], (target[at][~up], population[~up]), found[~up])
         np.fmax.at(bounds[1], (target[at][up], population[up]), found[up])
     return bounds

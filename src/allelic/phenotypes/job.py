@@ -1,14 +1,14 @@
 """Allele frequencies from phenotypes."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from allelic.errors import UsageError
 from allelic.files.output import StrPath, check_outputs
 from allelic.files.table_writer import dialect_of
 from allelic.phenotypes.analysis import analyse
-from allelic.phenotypes.output import write_frequencies, write_json
+from allelic.phenotypes.output import write_frequencies, write_json, write_pairs
 from allelic.phenotypes.request import Reading, Request
 from allelic.phenotypes.study import Study
 from allelic.phenotypes.system import System
@@ -21,19 +21,21 @@ def study_phenotypes(
     data: Counts | Iterable[str] | Populations | None,
     reading: Reading,
     request: Request,
+    *,
     output: StrPath | None,
     json: StrPath | None,
     report: StrPath | None,
+    pairs: StrPath | None,
 ) -> Study:
     """Read, fit and write. One population gives a study of one."""
-    if report == "-" or output == json == "-":
-        raise UsageError("standard output can take either the table or the JSON")
-    if output is not None:
-        dialect_of(output)
     table = data if isinstance(data, str | os.PathLike) else None
-    check_outputs([output, json, report], [table, None if isinstance(system, System) else system])
+    check_paths(
+        [output, pairs], json, report, [table, None if isinstance(system, System) else system]
+    )
 
     study = Study(analyse(read_survey(load_system(system), data, reading), request))
+    if pairs is not None:
+        write_pairs(study, pairs)
     if output is not None:
         write_frequencies(study, output)
     if json is not None:
@@ -43,3 +45,16 @@ def study_phenotypes(
 
         write_report(study, report, source=Path(table).name if table else "")
     return study
+
+
+def check_paths(
+    tables: Sequence[StrPath | None],
+    json: StrPath | None,
+    report: StrPath | None,
+    inputs: Iterable[StrPath | None],
+) -> None:
+    if report == "-" or [*tables, json].count("-") > 1:
+        raise UsageError("standard output can take one table, or the JSON")
+    for table in filter(None, tables):
+        dialect_of(table)
+    check_outputs([*tables, json, report], inputs)

@@ -1,5 +1,6 @@
 """Writes a study as a table with a row per population, or as JSON with an object for each."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
@@ -8,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from allelic.files.output import StrPath
-from allelic.files.table_writer import dialect_of, format_rows, open_output
-from allelic.phenotypes.results import Estimate
+from allelic.files.table_writer import dialect_of, format_rows, open_output, write_table
+from allelic.phenotypes.results import Comparison, Estimate
 from allelic.phenotypes.study import Study, p_value_method
 
 if TYPE_CHECKING:
@@ -64,14 +65,28 @@ def write_frequencies(study: Study, path: StrPath) -> None:
         file.write(frame.write_csv(separator=dialect.separator, include_header=False).encode())
 
 
+def write_pairs(study: Study, path: StrPath) -> None:
+    header = [each.name for each in fields(Comparison)]
+    write_table(path, header, (list(vars(pair).values()) for pair in study.pairs))
+
+
 def write_json(study: Study, path: StrPath) -> None:
-    """A list of objects with the fields of ``Estimate``, then the test of homogeneity."""
+    """A list of objects with the fields of ``Estimate``, then the tests between populations."""
     import orjson
 
     style = orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2 * study.analysis.full
     homogeneity, remarks = study.homogeneity, study.survey.remarks
+    pairs = defaultdict(list)
+    for pair in study.pairs if study.shows_pairs else ():
+        for name in {pair.first, pair.second}:
+            pairs[name].append(pair)
     records = (
-        record | {"notes": record["notes"] + remarks, "homogeneity": homogeneity}
+        record
+        | {
+            "notes": record["notes"] + remarks,
+            "homogeneity": homogeneity,
+            "pairs": pairs[record["population"]],
+        }
         for record in _records(study)
     )
     with open_output(path) as file:

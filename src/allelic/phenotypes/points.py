@@ -7,15 +7,20 @@ import numpy as np
 from allelic.errors import UsageError
 from allelic.fitting.batch import Floats
 from allelic.phenotypes.model import Model
+from allelic.phenotypes.request import Frequencies
 from allelic.phenotypes.results import Point
 
 _SLACK = 1e-9
 _ROUNDED = 0.011  # thirds may be given as 0.33
 
 
-def named_point(model: Model, given: Mapping[str, float]) -> Floats:
+def named_point(model: Model, given: Frequencies) -> Floats:
     """A column of frequencies. Alleles that are not named share what their locus has left."""
     p = np.full(len(model.alleles), np.nan)
+    if not isinstance(given, Mapping):
+        if len(given) > len(p):
+            raise UsageError(f"{model.system.name} has only {len(p)} alleles")
+        given = dict(zip(model.alleles, given, strict=False))
     for name, value in given.items():
         if not 0 <= value <= 1:
             raise UsageError(f"{name}={value:g} is not a frequency between 0 and 1")

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 from allelic.errors import UsageError
 
+Frequencies = Mapping[str, float] | Sequence[float]  # by allele, or in the order of the alleles
+
 METHODS = ("em", "newton", "nelder-mead")
 MAX_PEOPLE = 10**12
 MAX_REPLICATES = 100_000
@@ -39,9 +41,10 @@ class Request:
     seed: int
     full: bool | None  # None: unless there are very many populations or phenotypes
     method: str
-    start: Mapping[str, float] | None
+    start: Frequencies | None
+    tolerance: float | None
     trace: bool
-    at: Mapping[str, float] | None
+    at: Frequencies | None
 
     def __post_init__(self) -> None:
         check_level(self.level)
@@ -49,6 +52,8 @@ class Request:
             raise UsageError(f"`bootstrap` must be from 0 to {MAX_REPLICATES:,}")
         if self.seed < 0:
             raise UsageError("`seed` must not be negative")
+        if self.tolerance is not None and not 0 < self.tolerance < 1:
+            raise UsageError("`tolerance` must lie between 0 and 1, such as 1e-6")
         if not set(self.methods) <= set(METHODS):
             raise UsageError(f"`method` must be auto, {', '.join(METHODS)} or all")
 
@@ -57,7 +62,7 @@ class Request:
         """The classical methods to run beside the default one."""
         name = self.method.lower().replace("_", "-")
         if name == "auto":
-            return METHODS if self.trace or self.start is not None else ()
+            return METHODS if self.trace or self.tolerance or self.start is not None else ()
         return METHODS if name == "all" else (name,)
 
 

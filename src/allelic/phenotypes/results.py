@@ -49,6 +49,19 @@ class RatioTest:
 
 
 @dataclass(frozen=True)
+class Comparison:
+    """The test of whether two populations share their frequencies."""
+
+    first: str
+    second: str
+    statistic: float
+    df: int
+    p_value: float
+    method: str
+    adjusted_p_value: float  # by Holm's method, for the number of pairs
+
+
+@dataclass(frozen=True)
 class Inbreeding:
     coefficient: float
     standard_error: float | None

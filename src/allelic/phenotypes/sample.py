@@ -1,7 +1,5 @@
 """One population's likelihood, and each step of its maximisation, as methods."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from allelic.errors import AllelicError
@@ -10,13 +8,11 @@ from allelic.fitting.batch import Floats
 from allelic.fitting.newton import newton_step
 from allelic.phenotypes.likelihood import em_step
 from allelic.phenotypes.points import evaluate, named_point
-from allelic.phenotypes.request import Reading
+from allelic.phenotypes.request import Frequencies, Reading
 from allelic.phenotypes.results import Point
 from allelic.phenotypes.system import System
 from allelic.phenotypes.system_file import load_system
 from allelic.phenotypes.tables.reader import Counts, read_survey
-
-Frequencies = Mapping[str, float]
 
 
 class Sample:

@@ -8,13 +8,25 @@ from typing import overload
 
 import numpy as np
 
+from allelic.errors import AllelicError
 from allelic.fitting.batch import Bools, Floats
 from allelic.phenotypes import methods
 from allelic.phenotypes.analysis import MOST_FULL_POPULATIONS, MOST_PROFILED_PHENOTYPES, Analysis
 from allelic.phenotypes.fit_tests import Tests
 from allelic.phenotypes.maximum import agreed
+from allelic.phenotypes.pairs import Pairs, compare_pairs
 from allelic.phenotypes.points import evaluate
-from allelic.phenotypes.results import Estimate, Inbreeding, Interval, Phenotype, RatioTest, Run
+from allelic.phenotypes.results import (
+    Comparison,
+    Estimate,
+    Inbreeding,
+    Interval,
+    Phenotype,
+    RatioTest,
+    Run,
+)
+
+MOST_PAIRED, MOST_SHOWN_IN_PAIRS = 2000, 250
 
 
 class Study(Sequence[Estimate]):
@@ -48,6 +60,35 @@ class Study(Sequence[Estimate]):
     def homogeneity(self) -> RatioTest | None:
         """The test of whether all the populations share their frequencies."""
         return self.analysis.homogeneity and _test(self.analysis.homogeneity, 0)
+
+    @cached_property
+    def pairs(self) -> list[Comparison]:
+        """Each pair of the populations whose sizes are known, with its test."""
+        if not (compared := self.compared):
+            return []
+        names, tests = (
+            self.survey.names,
+            zip(*(own.tolist() for own in compared.tests), strict=True),
+        )
+        return [
+            Comparison(names[first], names[second], g, df, p, p_value_method(n, small), adjusted)
+            for (first, second), (g, df, p, small, n), adjusted in zip(
+                compared.members.T.tolist(), tests, compared.adjusted.tolist(), strict=True
+            )
+        ]
+
+    @cached_property
+    def compared(self) -> Pairs | None:
+        """The pairs as arrays, if there are any."""
+        if (size := self.survey.sized.sum()) > MOST_PAIRED:
+            raise AllelicError(f"at most {MOST_PAIRED:,} populations can be compared in pairs")
+        analysis = self.analysis
+        return compare_pairs(self.survey, analysis.maxima, analysis.bootstrap) if size > 1 else None
+
+    @property
+    def shows_pairs(self) -> bool:
+        """Whether the text, the JSON and the report have the pairs without being asked."""
+        return self.analysis.full and 2 < self.survey.sized.sum() <= MOST_SHOWN_IN_PAIRS
 
     @property
     def problems(self) -> list[str]:
@@ -116,7 +157,9 @@ class Study(Sequence[Estimate]):
     def path(self, method: str, column: int) -> Floats:
         """Where a method stands at the start of each round, as (alleles, rounds)."""
         likelihood = self._model.likelihood(self._counts(column))
-        return methods.path(method, likelihood, self.analysis.start)
+        return methods.path(
+            method, likelihood, self.analysis.start, self.analysis.request.tolerance
+        )
 
     def _counts(self, column: int) -> Floats:
         return self.survey.counts[:, [column]]

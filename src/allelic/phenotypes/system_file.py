@@ -29,16 +29,20 @@ def built_in_systems() -> list[str]:
     return sorted(path.stem for path in _BUILT_IN.glob("*.toml"))
 
 
-def system_path(name: StrPath) -> Path:
-    """The file of a built-in system's name, or else the path itself."""
+def built_in_path(name: StrPath) -> Path | None:
     wanted = re.sub(r"[-+_ ]", "", os.fspath(name).lower())
     for known in built_in_systems():
         if known.replace("-", "") == _OTHER_NAMES.get(wanted, wanted):
             return _BUILT_IN / f"{known}.toml"
-    if not Path(name).exists():
+    return None
+
+
+def system_path(name: StrPath) -> Path:
+    """The file of a built-in system's name, or else the path itself."""
+    if not (path := built_in_path(name) or Path(name)).exists():
         choices = ", ".join(built_in_systems())
         raise AllelicError(f"{name} is neither a file nor a built-in system ({choices})")
-    return Path(name)
+    return path
 
 
 def load_system(name: StrPath | System) -> System:

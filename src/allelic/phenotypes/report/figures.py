@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from allelic.fitting.batch import Floats
-from allelic.phenotypes.intervals import critical_value
+from allelic.phenotypes.rarity import critical_value
 from allelic.phenotypes.report.summary import METHOD_NAMES
 from allelic.phenotypes.study import Study
 from allelic.phenotypes.surface import profile

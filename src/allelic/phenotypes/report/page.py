@@ -36,28 +36,28 @@ def write_report(study: Study, path: StrPath, *, source: str = "") -> None:
     if len(study) > 1:
         page.section("The populations side by side")
         figures.side_by_side(page, study)
-        _add(page, summary.comparison(study))
-        _add(page, summary.populations(study, MOST_ROWS))
+        add_section(page, summary.comparison(study))
+        add_section(page, summary.populations(study, MOST_ROWS))
         if len(study) > MOST_ROWS:
             page.text(f"These are the first {MOST_ROWS}. The output table has them all.")
     page.section(f"One in detail: {estimate.population}" if len(study) > 1 else "Alleles")
-    _add(page, summary.alleles(estimate))
-    _add(page, summary.fit(estimate))
+    add_section(page, summary.alleles(estimate))
+    add_section(page, summary.fit(estimate))
 
     page.section("Observed and expected")
     figures.observed_and_expected(page, study, column)
-    _add(page, summary.phenotypes(estimate))
+    add_section(page, summary.phenotypes(estimate))
 
     page.section("The likelihood, and three ways up it")
     paths = {method: study.path(method, column) for method in METHODS}
     figures.surface(page, study, column, paths)
     figures.convergence(page, study, column, paths)
     if estimate.methods:
-        _add(page, summary.methods(estimate.methods))
+        add_section(page, summary.methods(estimate.methods))
     page.write(report=path)
 
 
-def _add(page: Page, section: summary.Section) -> None:
+def add_section(page: Page, section: summary.Section) -> None:
     if section.rows:
         page.table(section.header, section.rows)
     for line in section.lines:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from allelic.phenotypes.results import Estimate, Interval, Point, RatioTest, Run
 from allelic.phenotypes.study import Study
 
@@ -41,7 +43,7 @@ def alleles(estimate: Estimate) -> Section:
             allele,
             number(frequency, "not identifiable"),
             number(estimate.standard_errors[allele]),
-            _interval(estimate.intervals[allele]),
+            interval(estimate.intervals[allele]),
         ]
         for allele, frequency in estimate.frequencies.items()
     ]
@@ -58,7 +60,7 @@ def phenotypes(estimate: Estimate) -> Section:
             people(phenotype.observed),
             f"{phenotype.expected:,.1f}",
             number(phenotype.frequency, "not identifiable"),
-            _interval(phenotype.interval),
+            interval(phenotype.interval),
             _genotypes(phenotype.genotypes, phenotype.frequency),
         ]
         for label, phenotype in estimate.phenotypes.items()
@@ -175,6 +177,38 @@ def comparison(study: Study, limit: int = 20) -> Section:
     return Section("Comparison", lines=lines)
 
 
+def pairs(study: Study, limit: int) -> Section:
+    """The pairs of populations, or those that differ most."""
+    if not (study.shows_pairs and (compared := study.compared)):
+        return Section("Pairs")
+    names, adjusted, tests = study.survey.names, compared.adjusted, compared.tests
+    order = np.lexsort((-tests.statistic, adjusted))[:limit].tolist()
+    rows = [
+        [
+            *(names[member] for member in compared.members[:, at]),
+            f"{tests.statistic[at]:,.2f}",
+            str(tests.df[at]),
+            _p(tests.p_value[at]),
+            _p(adjusted[at]),
+        ]
+        for at in order
+    ]
+    alpha = 1 - study.analysis.request.level
+    lines = [
+        f"{(adjusted < alpha).sum():,} of {len(adjusted):,} pairs differ, with p below {alpha:.3g} "
+        "after Holm's correction." + f" These are the {limit} clearest." * (len(adjusted) > limit)
+    ]
+    if doubtful := (tests.small & (tests.replicates == 0) & (tests.df > 0)).sum():
+        lines.append(f"In {doubtful:,} an allele is rare, so the chi-square p is approximate.")
+    return Section(
+        "Pairs", ["Population", "Compared with", "G", "df", "p", "Corrected p"], rows, lines
+    )
+
+
+def _p(value: float) -> str:
+    return f"{value:.3g}" if value > 1e-300 else "<1e-300"
+
+
 def _fixed(values: Iterable[float], decimals: int) -> list[str]:
     return [f"{value:z.{decimals}f}" for value in values]
 
@@ -185,7 +219,7 @@ def _with_error(frequency: float, error: float) -> str:
     return f"{frequency:.4f} ({error:.4f})" if error >= 0 else f"{frequency:.4f}"
 
 
-def _interval(bounds: Interval | None) -> str:
+def interval(bounds: Interval | None) -> str:
     return " to ".join(map(number, bounds)) if bounds else "-"
 
 

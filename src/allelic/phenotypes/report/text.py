@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from allelic.phenotypes.report import summary
 from allelic.phenotypes.study import Study
 
+_MOST_PAIRS = 10
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_NUMERIC = re.compile(r"-|not identifiable|-?\d[\d.,e+() -]*( to .*)?")
+_NUMERIC = re.compile(r"-|not identifiable|[-<]?\d[\d.,e+() -]*( to .*)?")
 
 
 def printable(text: str) -> str:
@@ -20,21 +21,22 @@ def paragraphs(study: Study, *, with_populations: bool = True) -> Iterator[str]:
         estimate = study[0]
         yield printable(summary.heading(estimate))
         for section in (summary.alleles, summary.phenotypes, summary.fit):
-            yield _text(section(estimate))
-        yield from (_text(section, titled=True) for section in summary.searches(estimate))
+            yield as_text(section(estimate))
+        yield from (as_text(section, titled=True) for section in summary.searches(estimate))
         return
     yield printable(f"{study.survey.model.system.name}, {len(study):,} populations")
     if with_populations:
-        yield _text(summary.populations(study))
-    yield _text(summary.comparison(study))
+        yield as_text(summary.populations(study))
+    yield as_text(summary.comparison(study))
+    yield as_text(summary.pairs(study, _MOST_PAIRS))
     request = study.analysis.request
     if request.trace or request.at is not None or len(request.methods) > 1:
         for estimate in study:
             yield printable(summary.heading(estimate))
-            yield from (_text(section, titled=True) for section in summary.searches(estimate))
+            yield from (as_text(section, titled=True) for section in summary.searches(estimate))
 
 
-def _text(section: summary.Section, *, titled: bool = False) -> str:
+def as_text(section: summary.Section, *, titled: bool = False) -> str:
     columns: list[list[str]] = []
     for cells in zip(section.header, *section.rows, strict=True) if section.rows else ():
         if columns and set(cells[1:]) == {"-"}:
