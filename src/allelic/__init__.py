@@ -7,14 +7,33 @@ from allelic.errors import AllelicError
 
 if TYPE_CHECKING:
     from allelic.calling.explain import explain
-    from allelic.calling.job import call
-    from allelic.counting.job import count
+    from allelic.calling.job import CallSummary, call
+    from allelic.counting.job import CountSummary, count
     from allelic.frequencies import freq
     from allelic.mixture.job import genotype
+    from allelic.mixture.result import Genotyping
+    from allelic.phenotypes import Estimate, Study
 
 __version__ = "0.1.0"
-__all__ = ["AllelicError", "call", "count", "explain", "freq", "genotype"]
+__all__ = [
+    "AllelicError",
+    "CallSummary",
+    "CountSummary",
+    "Estimate",
+    "Genotyping",
+    "Study",
+    "call",
+    "count",
+    "explain",
+    "freq",
+    "genotype",
+]
 _HOMES = {
+    "CallSummary": "calling.job",
+    "CountSummary": "counting.job",
+    "Estimate": "phenotypes",
+    "Genotyping": "mixture.result",
+    "Study": "phenotypes",
     "call": "calling.job",
     "count": "counting.job",
     "explain": "calling.explain",

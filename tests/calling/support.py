@@ -46,6 +46,10 @@ def parse(path):
     return records
 
 
+def passing(records):
+    return [record for record in records if record.filter == "PASS"]
+
+
 def call_case(case, output, **options):
     summary = allelic.call(case.bams, reference=case.reference, output=output, **options)
     return summary, parse(output)

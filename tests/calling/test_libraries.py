@@ -6,10 +6,10 @@ from collections import defaultdict
 import pysam
 import pytest
 
-from allelic.calling.model import TRANSVERSION
+from allelic.calling.discovery.alleles import TRANSVERSION
 from allelic.reads.records import NO_QUALITY
 from allelic.simulate import simulate
-from tests.calling.support import Bench, call_case, errors, other_base, random_bases
+from tests.calling.support import Bench, call_case, errors, other_base, passing, random_bases
 
 AT = 1500
 
@@ -37,8 +37,8 @@ def test_default_options_suit(tmp_path, options, most_wrong):
 def test_a_genome_without_variants_gets_no_call_and_a_low_prior(tmp_path):
     case = simulate(tmp_path, length=200_000, heterozygosity=0, depth=12, ploidy=1)
     summary, records = call_case(case, tmp_path / "calls.vcf")
-    assert records == []
-    assert summary.models["snv_rate"][0, TRANSVERSION] < 1e-5
+    assert passing(records) == []
+    assert summary.model.variation["snv_rate"][0, TRANSVERSION] < 1e-5
 
 
 @pytest.mark.parametrize("offset", [2, 50, 97])
@@ -102,7 +102,7 @@ def test_missing_qualities_get_a_learned_error_rate(bench, tmp_path):
         bench.add(start, "100M", bases, quality="*")
     assert bench.call(save_model=tmp_path / "model.json") == []
     [model] = json.loads((tmp_path / "model.json").read_text())["samples"].values()
-    assert model["base_error"][NO_QUALITY] == pytest.approx(0.005, rel=0.1)
+    assert model["read_groups"][0]["base_error"][NO_QUALITY] == pytest.approx(0.005, rel=0.1)
 
 
 def test_a_skip_is_neither_depth_nor_a_deletion(bench):
@@ -127,7 +127,9 @@ def test_ambiguous_reference_bases_give_only_legal_alleles(bench):
     bench.cover([(AT + 5, 1, other_base(bench.reference[AT + 5])), (2000, 4, "")], step=4)
     for at, code in ((AT, "R"), (AT + 1, "N"), (2002, "y")):
         bench.reference = bench.reference[:at] + code + bench.reference[at + 1 :]
-    assert [record.position for record in bench.call()] == [AT + 6]
+    snv, deletion = bench.call()
+    assert (snv.position, deletion.position, deletion["GT"]) == (AT + 6, 2000, "1/1")
+    assert deletion.ref == bench.reference[1999:2004].replace("y", "N")
 
 
 def test_a_poly_g_pile_is_flagged(tmp_path):

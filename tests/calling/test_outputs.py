@@ -208,7 +208,7 @@ def test_explain(bench, capsys):
         "gives 1 record",
         "30 used; dropped: 3 duplicate",
         f"5 5 1: {AT + 1} {bench.reference[AT]}>{base}",
-        "a foreign copy",
+        "a paralog",
     ):
         assert part in called
     assert "ordinary errors account for" in explained(2001)
@@ -267,3 +267,73 @@ def test_a_site_with_too_many_genotypes_is_refused(bench, tmp_path):
     site = "c", AT + 1, ".", base, ",".join(base + "T" * size for size in range(1, 30))
     with pytest.raises(allelic.AllelicError, match="30 alleles, which at ploidy 8"):
         bench.call(sites=write_panel(tmp_path / "panel.vcf", [site]), ploidy=8)
+
+
+def block_at(records, position):
+    [block] = [r for r in records if r.position <= position <= int(r.info.get("END", 0))]
+    return block
+
+
+@pytest.mark.parametrize(("reads", "quality"), [(0, "I"), (1, "5"), (1, "I"), (2, "I"), (3, "?")])
+def test_a_gvcf_has_the_models_likelihoods(bench, tmp_path, reads, quality):
+    """They are those that the site gets when it is asked for, candidate or not."""
+    base = other_base(bench.reference[AT])
+    bench.cover(step=8)
+    bench.cover([(AT, 1, base)], span=(1450, 1450 + reads), step=1, quality=quality)
+    panel = write_panel(tmp_path / "panel.vcf", [("c", AT + 1, ".", bench.reference[AT], base)])
+    [asked] = bench.call(sites=panel)
+    block = block_at(bench.call(gvcf=True, regions=f"c:{AT + 1}"), AT + 1)
+    phreds = [[int(n) for n in record["PL"].split(",")] for record in (block, asked)]
+    assert phreds[0][:2] == pytest.approx(phreds[1][:2], abs=2)
+    assert phreds[0][2] == pytest.approx(phreds[1][2], abs=8)
+    assert int(block["GQ"]) <= int(asked["GQ"])
+
+
+@pytest.mark.parametrize("doubt", [{"mapq": 0}, {"quality": "#"}], ids=str)
+def test_a_gvcf_does_not_assert_the_reference_on_reads_that_say_nothing(bench, doubt):
+    bench.cover(step=4, span=(0, 1000))
+    bench.cover(step=4, span=(1000, 2000), **doubt)
+    records = bench.call(gvcf=True)
+    assert [block_at(records, at)["GT"] for at in (500, AT)] == ["0/0", "./."]
+
+
+def test_overlapping_mates_count_once_in_a_gvcf(bench):
+    for number in range(6):
+        for flag in (99, 147):
+            bench.add(AT, "100M", bench.reference[AT : AT + 100], flag=flag, name=f"pair{number}")
+    [block] = bench.call(gvcf=True)
+    assert (block["DP"], block["GQ"]) == ("6", "18")
+
+
+def test_a_panels_spanning_deletion_is_genotyped(bench, tmp_path):
+    base, changed = bench.reference[AT + 2], other_base(bench.reference[AT + 2])
+    bench.cover([(AT, 6, "")], step=5)
+    bench.cover([(AT + 2, 1, changed)], step=5)
+    sites = [
+        ("c", AT + 3, ".", base, f"{changed},*"),
+        ("c", AT + 4, ".", bench.reference[AT + 3], "*"),
+    ]
+    records = bench.call(sites=write_panel(tmp_path / "panel.vcf", sites))
+    assert [record.genotype for record in records] == [["*", changed], ["*", sites[1][3]]]
+    assert [record["PL"].split(",").index("0") for record in records] == [4, 1]
+
+
+def test_a_panels_symbolic_allele_keeps_its_end_and_its_definition(bench, tmp_path):
+    bench.cover()
+    definition = '##ALT=<ID=DEL,Description="Deletion">\n'
+    text = HEADER.replace("#CHROM", definition + "#CHROM")
+    (tmp_path / "panel.vcf").write_text(f"{text}c\t{AT}\t.\tN\t<DEL>\t.\t.\tEND={AT + 900}\n")
+    [record] = bench.call(sites=tmp_path / "panel.vcf")
+    assert record.info["END"] == str(AT + 900)
+    assert definition in (tmp_path / "calls.vcf").read_text()
+
+
+def test_a_cohorts_frame_has_the_files_values_under_the_version_that_defines_them(cohort, tmp_path):
+    _, records = call_case(cohort, tmp_path / "calls.vcf")
+    assert (tmp_path / "calls.vcf").read_text().startswith("##fileformat=VCFv4.3\n")
+    frame = allelic.call(cohort.bams, reference=cohort.reference)
+    cells = [(record, sample) for record in records for sample in record.samples]
+    assert frame["GT"].to_list() == [sample["GT"] for _, sample in cells]
+    assert frame["GP"].to_list() == [[float(p) for p in s["GP"].split(",")] for _, s in cells]
+    assert frame["AF"].to_list() == [[float(f) for f in r.info["AF"].split(",")] for r, _ in cells]
+    assert frame["GP"].list.sum().to_list() == pytest.approx([1] * len(frame), abs=0.01)

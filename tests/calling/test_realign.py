@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numba import njit
 
-from allelic.calling.evidence.realign import align, new_aligner, set_gaps, set_read, set_slips
-from allelic.calling.model import DELETION, INSERTION, prior_models
+from allelic.calling.evidence.realign import align, new_aligner, set_gaps, set_read, set_stutters
+from allelic.calling.model.errors import DELETION, ERRORS, INSERTION
 from allelic.calling.repeats import find_repeats
 from allelic.reads.records import BASES, READ
 
@@ -20,7 +20,7 @@ def run(models, data, reads, haplotype, columns, band, repeats, aligner, out):
     found = find_repeats(haplotype, repeats)
     for lane in range(len(reads)):
         set_gaps(models[0], aligner, lane)
-        set_slips(models[0], repeats[:found], aligner, 0, lane)
+        set_stutters(models[0], repeats[:found], aligner, 0, lane)
         set_read(models[0], data, reads[lane], 0, reads[lane].length, lane % 3, aligner, lane)
     align(columns, repeats[:found], band, 0, len(reads), aligner, out)
     return found
@@ -82,8 +82,8 @@ def plain(model, haplotype, read, first_row, width):
 
 @given(haplotype=bases, others=st.lists(bases, max_size=6), cut=st.integers(1, 6))
 def test_it_equals_the_plain_forward_algorithm(haplotype, others, cut):
-    models = prior_models(1)
-    models["slip_error"], models["gap_error"] = 0, (1e-3, 2e-3)
+    models = ERRORS.priors(1)
+    models["stutter"], models["gap_error"] = 0, (1e-3, 2e-3)
     reads = [haplotype[2:], haplotype[:cut] + haplotype[cut + 1 :], *(text[:10] for text in others)]
     expected = [plain(models[0], haplotype, read, lane % 3, 9) for lane, read in enumerate(reads)]
     assert fast(models, haplotype, reads, 9)[0] == pytest.approx(expected, rel=1e-4, abs=1e-50)
@@ -91,12 +91,12 @@ def test_it_equals_the_plain_forward_algorithm(haplotype, others, cut):
 
 @pytest.mark.parametrize(("unit", "copies"), [("A", 12), ("AC", 8), ("ACT", 5)])
 def test_a_slip_costs_the_rate_of_its_repeat(unit, copies):
-    models, left, right = prior_models(1), "GTCGATGCTAGTCGATCG", "GCTGACTGATCGTAGCTC"
+    models, left, right = ERRORS.priors(1), "GTCGATGCTAGTCGATCG", "GCTGACTGATCGTAGCTC"
     models["gap_error"] = 1e-12
     reads = [(left + unit * (copies + change) + right)[6:-6] for change in (0, 1, -1, -2)]
     likelihoods, repeats = fast(models, left + unit * copies + right, reads, 16)
-    gain, loss = models["slip_error"][0, :, len(unit) - 1, copies]
-    longer = models["slip_extension"][0]
+    gain, loss = models["stutter"][0, :, len(unit) - 1, copies]
+    longer = models["stutter_extension"][0]
     assert repeats == [[len(left), len(unit), len(unit) * copies]]
     expected = [
         1 - gain - loss,

@@ -45,7 +45,7 @@ def test_a_heterozygous_snv_has_every_field(bench):
     assert (record.ref, record.alts) == (bench.reference[AT], [other_base(bench.reference[AT])])
     fields = [record[key] for key in ("GT", "DP", "AD", "ADF", "ADR", "PS")]
     assert fields == ["0/1", "30", "20,10", "10,5", "10,5", "."]
-    assert (record.filter, record.info) == ("PASS", {"DP": "30", "AC": "1", "AN": "2"})
+    assert (record.filter, record.info) == ("PASS", {"DP": "30", "AC": "1", "AN": "2", "MQ": "60"})
     assert record["PL"].split(",")[1] == "0"
     assert int(record["GQ"]) >= 15
 
@@ -126,11 +126,11 @@ def test_a_burst_of_poor_bases_on_one_strand_is_not_a_variant(bench):
     assert bench.call() == []
 
 
-def test_a_foreign_copy_is_not_a_cluster_of_variants(bench):
+def test_a_paralog_is_not_a_cluster_of_variants(bench):
     bench.cover(step=3)
     paralog = [snv(bench, at) for at in range(1410, 1700, 25)]
     bench.cover(paralog, step=3, span=(1400, 1600), mapq=25)
-    assert bench.call() == []
+    assert {(record.filter, record["GT"]) for record in bench.call()} == {("Mismapped", "0/0")}
 
 
 def test_low_base_quality_and_mapq_can_be_excluded(bench):

@@ -1,23 +1,56 @@
 """``allelic.explain``: why one site was or was not called."""
 
 from collections.abc import Iterable
-from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from allelic.calling.explanation import explain_position
-from allelic.calling.job import Options, start
 from allelic.calling.report.explanation import describe_explanation
+from allelic.calling.run import Options, start
 from allelic.errors import UsageError
 from allelic.files.inputs import file_names
 from allelic.files.output import StrPath
+from allelic.genetics.ploidy_rules import PloidyChoice, SexChoice
+
+if TYPE_CHECKING:
+    from allelic.genetics.groups import Groups
 
 
-def explain(reads: StrPath | Iterable[StrPath], site: str, **options: Any) -> str:
-    """The reads and likelihoods at a site such as ``chr1:1000``. Keywords are as for ``call``."""
-    chosen = replace(Options(**options), regions=site, regions_file=None, sites=None, gvcf=False)
-    with start(file_names(reads), chosen) as run:
+def explain(
+    reads: StrPath | Iterable[StrPath],
+    site: str | tuple[str, int],
+    *,
+    reference: StrPath,
+    snvs_only: bool = False,
+    min_mapq: int = 0,
+    min_base_quality: int = 0,
+    ploidy: PloidyChoice = 2,
+    sex: SexChoice | None = None,
+    groups: "Groups | None" = None,
+    population_prior: bool = True,
+    model: StrPath | None = None,
+    threads: int | None = None,
+) -> str:
+    """The reads and likelihoods at a site, such as ``"chr1:1000"`` or ``("chr1", 1000)``.
+
+    The keywords are those of ``call`` that bear on one site.
+    """
+    name = site if isinstance(site, str) else "{}:{}".format(*site)
+    options = Options(
+        reference=reference,
+        regions=site if isinstance(site, str) else [(*site, site[1])],
+        snvs_only=snvs_only,
+        min_mapq=min_mapq,
+        min_base_quality=min_base_quality,
+        ploidy=ploidy,
+        sex=sex,
+        groups=groups,
+        population_prior=population_prior,
+        model=model,
+        threads=threads,
+    )
+    with start(file_names(reads), options) as run:
         if run.regions is None or run.regions[-1, 1] - run.regions[0, 0] != 1:
-            raise UsageError(f"--explain takes one position, such as chr1:1000, not {site}")
+            raise UsageError(f"only one position can be explained, such as chr1:1000, not {name}")
         key = int(run.regions[0, 0])
         explanation = run.threads.run(lambda: explain_position(run.job, key))
-        return describe_explanation(site, run.job.alignments.samples, explanation)
+        return describe_explanation(name, run.job.alignments.samples, explanation)

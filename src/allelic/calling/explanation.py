@@ -1,21 +1,22 @@
 """Everything that the caller weighed at one position, gathered for a person to read."""
 
+from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
 from allelic.calling.discovery.candidates import Candidates, find_candidates
-from allelic.calling.discovery.haplotypes import UNSEEN, Haplotypes
 from allelic.calling.discovery.loci import MARGIN, REACH
-from allelic.calling.evidence.fragments import TELLING, Evidence
-from allelic.calling.genotyping.genotypes import new_genotypes
-from allelic.calling.genotyping.mixture import new_scratch, set_likelihoods
-from allelic.calling.inference import Inference, block_size, infer, prepare
+from allelic.calling.evidence.fragments import TELLING
+from allelic.calling.inference import Inference, block_size, infer, prepare, with_neighbours
+from allelic.calling.likelihood.cells import weigh_fractions
+from allelic.calling.model.variation import UNSEEN
+from allelic.calling.model.whole import Model
 from allelic.calling.shard import Job, call_shard, make_shards
 from allelic.jit.compiled import Array
 from allelic.reads.batch import Batch, load_batch, read_span
-from allelic.reads.pile import Pile, Query
-from allelic.reads.records import BASES, DELETE, INSERT
+from allelic.reads.buffer import Buffer, Query
+from allelic.reads.records import BASES, DELETE, INSERT, Fates
 from allelic.reads.spans import POSITION_MASK, rounded_out
 
 
@@ -23,12 +24,13 @@ class SampleView(NamedTuple):
     ploidy: int
     fragments: int
     support: Array  # (haplotypes, strands) fragments that favour one haplotype
-    log_likelihoods: Array  # (genotypes, explanations), each artefact's prior included
+    genotypes: list[tuple[int, ...]]  # in VCF order
+    log_likelihoods: Array  # (genotypes, explanations), each artefact's rate included
     posteriors: Array  # (genotypes,)
 
 
 class Explanation(NamedTuple):
-    fates: Array  # of the reads that overlap the position
+    fates: Fates  # of the reads that overlap the position
     records: list[str]  # that the position's locus gives
     is_candidate: bool  # if not, the locus was made only to be explained
     haplotypes: list[str]  # none if no read differs from the reference here
@@ -36,24 +38,27 @@ class Explanation(NamedTuple):
 
 
 def explain_position(job: Job, key: int) -> Explanation:
-    alignments, models, settings = job.alignments, job.models, job.settings
-    pile = Pile.emptied()
+    alignments, model, design = job.alignments, job.model, job.design
+    buffer = Buffer.emptied()
     for source in alignments.sources:
-        read_span(source, pile, Query(key, key + 1, 0, 0, key + 1, alignments.least_mapq))
-    fates = pile.store.fates.copy()
+        read_span(source, buffer, Query(key, key + 1, 0, 0, key + 1, alignments.least_mapq))
+    fates = buffer.store.fates.copy()
 
-    spans = rounded_out(np.array([[max(key - REACH, 0), key + REACH]]), block_size(models))
+    spans = rounded_out(np.array([[max(key - REACH, 0), key + REACH]]), block_size(model))
     batch = load_batch(alignments, spans, margin=MARGIN)
-    found, position = prepare(batch, settings), int(batch.positions_of(np.array([key]))[0])
+    found, position = prepare(batch, design), int(batch.positions_of(np.array([key]))[0])
     for all_at in (None, position) if fates[0] else ():
-        candidates = find_candidates(batch, found, models, settings.ploidy.highest, all_at=all_at)
-        inference = infer(batch, found, candidates, spans, models, settings)
-        loci = inference.loci
+        candidates = find_candidates(batch, found, model, design.ploidy.highest, all_at=all_at)
+        inference = infer(batch, found, candidates, spans, model, design)
+        inference = with_neighbours(inference, batch, model, design)
+        loci = inference.likelihoods.of.loci
         for number in np.flatnonzero((loci["start"] <= position) & (position < loci["end"]))[:1]:
             names = _haplotype_names(batch, inference, number)
-            views = [_view(inference, models, number, sample) for sample in range(len(models))]
+            views = [
+                _view(inference, model, number, sample) for sample in range(len(model.libraries))
+            ]
             span = batch.keys_of(np.array([[loci["start"][number], loci["end"][number]]]))
-            texts = (call_shard(job, shard).text for shard in make_shards(job, span, None))
+            texts = (call_shard(job, shard).rendered for shard in make_shards(job, span, None))
             return Explanation(
                 fates, b"".join(texts).decode().splitlines(), all_at is None, names, views
             )
@@ -61,7 +66,10 @@ def explain_position(job: Job, key: int) -> Explanation:
 
 
 def _haplotype_names(batch: Batch, inference: Inference, number: int) -> list[str]:
-    locus, (masks, first) = inference.loci[number], inference.haplotypes
+    locus, (masks, first) = (
+        inference.likelihoods.of.loci[number],
+        inference.likelihoods.of.haplotypes,
+    )
     alleles = inference.candidates.alleles[locus["first_allele"] :][: locus["alleles"]]
     names = [_allele_name(batch, inference.candidates, allele) for allele in alleles]
     return [
@@ -81,32 +89,22 @@ def _allele_name(batch: Batch, candidates: Candidates, allele: np.void) -> str:
     return f"{place} {'>'.join(''.join(BASES[code] for code in codes) for codes in (ref, alt))}"
 
 
-def _view(inference: Inference, models: Array, number: int, sample: int) -> SampleView:
-    """Weigh one cell again by itself, which leaves its whole table in the scratch space."""
-    cell = number * len(models) + sample
-    all_evidence, ploidy = inference.evidence, inference.genotypes.ploidy[cell : cell + 1]
-    evidence = Evidence(
-        *all_evidence[:2], *(column[cell : cell + 1] for column in all_evidence[2:])
-    )
-    haplotypes = Haplotypes(
-        inference.haplotypes.masks, inference.haplotypes.first[number : number + 2]
-    )
-    genotypes = new_genotypes(haplotypes, ploidy[None])
-    scratch = new_scratch(evidence, genotypes)
-    candidates = inference.candidates._replace(coverage=inference.candidates.coverage[sample:])
-    loci, model = inference.loci[number : number + 1], models[sample : sample + 1]
-    set_likelihoods(candidates, loci, haplotypes, evidence, model, scratch, genotypes)
-
-    count, size = int(evidence.sizes[0]), int(np.diff(haplotypes.first)[0])
-    telling = (
-        evidence.likelihoods[evidence.first_likelihood[0] :][: count * size].reshape(count, size)
-        > TELLING
-    )
+def _view(inference: Inference, model: Model, number: int, sample: int) -> SampleView:
+    hypotheses, evidence, cell = inference.likelihoods.of, inference.evidence, (number, sample)
+    ploidy, count = int(hypotheses.ploidy[cell]), int(evidence.sizes[cell])
+    size = int(np.diff(hypotheses.haplotypes.first)[number])
+    table = evidence.likelihoods[evidence.first_likelihood[cell] :][: count * size]
+    telling = table.reshape(count, size) > TELLING
     telling &= telling.sum(axis=1, keepdims=True) == 1
-    strands = evidence.fragments["strand"][evidence.first[0] :][:count, None] == np.arange(2)
-    start, end = inference.genotypes.first[number : number + 2]
-    posteriors = inference.genotypes.posteriors[start:end].reshape(len(models), -1)[sample]
-    with np.errstate(divide="ignore"):
-        logs = np.log(scratch.table) + genotypes.log_likelihoods[:, None]
+    strands = evidence.fragments["strand"][evidence.first[cell] :][:count, None] == np.arange(2)
     support = telling.T.astype(int) @ strands
-    return SampleView(int(ploidy[0]), count, support, logs, posteriors[: len(scratch.table)])
+    if not (ploidy and count):
+        return SampleView(ploidy, count, support, [], np.empty(0), np.empty(0))
+
+    genotypes = sorted(combinations_with_replacement(range(size), ploidy), key=lambda g: g[::-1])
+    fractions = np.array([np.bincount(each, minlength=size) / ploidy for each in genotypes])
+    logs, shares = weigh_fractions(hypotheses, evidence, model.libraries, cell, fractions)
+    with np.errstate(divide="ignore"):
+        logs = np.log(shares) + logs[:, None]
+    posteriors = inference.posteriors.probabilities[hypotheses.first[cell] :][: len(genotypes)]
+    return SampleView(ploidy, count, support, genotypes, logs, posteriors)

@@ -1,4 +1,4 @@
-"""One pass of inference over a batch: candidates, loci, haplotypes, evidence, genotypes."""
+"""One pass of inference over a batch, through the three layers: evidence, likelihood, priors."""
 
 import math
 from collections.abc import Callable
@@ -10,28 +10,35 @@ import numpy as np
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.clips import align_clips
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes, choose_haplotypes
-from allelic.calling.discovery.loci import MOST_ALLELES, find_loci
+from allelic.calling.discovery.loci import MOST_ALLELES, Loci, find_loci
 from allelic.calling.discovery.observations import Observations, observe
 from allelic.calling.evidence.fragments import Evidence, weigh
-from allelic.calling.genotyping.genotypes import Genotypes, decide, new_genotypes, set_own_priors
-from allelic.calling.genotyping.mixture import new_scratch, set_likelihoods
-from allelic.calling.genotyping.neighbourhood import use_neighbourhood
-from allelic.calling.genotyping.phase import link_loci, use_phase
+from allelic.calling.genotypes import Likelihoods, list_hypotheses
+from allelic.calling.likelihood.cells import Findings, weigh_genotypes
+from allelic.calling.likelihood.phase import UNPHASED, link_loci, phase_gains
+from allelic.calling.model.whole import Model
+from allelic.calling.priors.cohort import Population, in_population
+from allelic.calling.priors.neighbourhood import Territory, with_neighbourhood
+from allelic.calling.priors.posteriors import Posteriors, posteriors_under
+from allelic.calling.priors.sample import each_alone
 from allelic.genetics.ploidy import Ploidy
 from allelic.jit.compiled import Array
 from allelic.reads.batch import GRAIN, Batch
 from allelic.reads.masking import mask_poor_bases
 from allelic.reads.scan import Differences, check_reference, scan
+from allelic.reads.spans import Spans
 
-_MOST_GENOTYPES = 600
-_SURE_ENOUGH_TO_GUIDE, _SURE_ENOUGH_TO_PHASE = 0.95, 0.6
-_SHORTEST_BLOCK, _LONGEST_BLOCK = 1 << 12, 1 << 18
-_USUAL_BLOCK, _READS_PER_BLOCK, _MOST_BASES_PER_BLOCK = 1 << 14, 8, 150e6
+_MOST_GENOTYPES = 600  # of one cell, which bounds the work at a locus
+_SURE_ENOUGH_TO_GUIDE = 0.95  # for a heterozygote's phase to bear on its neighbours' genotypes
+_SURE_ENOUGH_TO_PHASE = 0.6  # for its phase to be written
+# A block is long enough for several reads to link its loci, and short enough to hold in memory.
+_SHORTEST_BLOCK, _USUAL_BLOCK, _LONGEST_BLOCK = 1 << 12, 1 << 14, 1 << 18
+_READS_PER_BLOCK, _MOST_BASES_PER_BLOCK = 8, 150e6
 
 
 @dataclass(frozen=True)
-class Settings:
-    """What shapes the calls, besides the reads and the models."""
+class Design:
+    """What shapes the calls, besides the reads and the model."""
 
     ploidy: Ploidy
     groups: Array  # each sample's population
@@ -42,25 +49,25 @@ class Settings:
 
 class Inference(NamedTuple):
     candidates: Candidates
-    loci: Array
     observations: Observations
-    haplotypes: Haplotypes
     evidence: Evidence
-    genotypes: Genotypes
-    frequencies: Array  # of the haplotypes in a cohort; empty for one sample
+    likelihoods: Likelihoods
+    findings: Findings
+    posteriors: Posteriors
+    population: Population | None  # of a cohort
 
 
-def block_size(models: Array) -> int:
+def block_size(model: Model) -> int:
     """The grid that bounds phase sets. A block is always called whole, and so always alike."""
-    wanted = max(_USUAL_BLOCK, _READS_PER_BLOCK * models["read_length"].max())
-    size = min(wanted, _MOST_BASES_PER_BLOCK / max(models["depth"].sum(), 1))
+    wanted = max(_USUAL_BLOCK, _READS_PER_BLOCK * model.libraries["read_length"].max())
+    size = min(wanted, _MOST_BASES_PER_BLOCK / max(model.libraries["depth"].sum(), 1))
     return min(max(1 << int(math.log2(max(size, 1))), _SHORTEST_BLOCK), _LONGEST_BLOCK)
 
 
-def prepare(batch: Batch, settings: Settings) -> Differences:
+def prepare(batch: Batch, design: Design) -> Differences:
     """Mend the batch's alignments, and list where they differ from the reference."""
-    if settings.least_base_quality:
-        mask_poor_bases(batch.data, batch.reads, settings.least_base_quality)
+    if design.least_base_quality:
+        mask_poor_bases(batch.data, batch.reads, design.least_base_quality)
     align_clips(batch)
     found = scan(batch)
     check_reference(batch, found)
@@ -71,58 +78,70 @@ def infer(
     batch: Batch,
     found: Differences,
     candidates: Candidates,
-    spans: Array,
-    models: Array,
-    settings: Settings,
+    spans: Spans,
+    model: Model,
+    design: Design,
     *,
-    phased: bool = True,
-    forced: Callable[[Candidates, Array], Haplotypes] | None = None,
+    forced: Callable[[Candidates, Loci], Haplotypes] | None = None,
 ) -> Inference:
-    """Genotype the loci that start in the spans. ``forced`` gives haplotypes they must have."""
-    ploidy = settings.ploidy.highest
-    most = most_haplotypes(ploidy)
+    """Genotype each locus that starts in the spans. ``forced`` gives haplotypes they must have."""
+    most = most_haplotypes(design.ploidy.highest)
     # Every forced allele needs a haplotype, and some must be left for what the reads show.
     most_alleles = MOST_ALLELES if forced is None else 2 * most // 3
-    loci = find_loci(batch, candidates.alleles, spans, block_size(models), most_alleles)
+    loci = find_loci(batch, candidates.alleles, spans, block_size(model), most_alleles)
     observations = observe(batch, found, candidates, loci)
     haplotypes = choose_haplotypes(
         batch.reference,
         candidates,
         loci,
         observations,
-        ploidy=ploidy,
+        ploidy=design.ploidy.highest,
         most=most,
         forced=forced(candidates, loci) if forced else None,
-        unseen=settings.gvcf,
+        unseen=design.gvcf,
     )
-    evidence = weigh(batch, candidates, loci, observations, haplotypes, models)
-    genotypes = new_genotypes(haplotypes, settings.ploidy.at(loci["key"]))
-    scratch = new_scratch(evidence, genotypes)
-    set_likelihoods(candidates, loci, haplotypes, evidence, models, scratch, genotypes)
+    hypotheses = list_hypotheses(
+        loci, candidates.alleles, haplotypes, design.ploidy.at(loci["key"])
+    )
 
-    priors, frequencies = np.zeros_like(genotypes.posteriors), np.empty(0)
-    set_own_priors(candidates.alleles, loci, haplotypes, models, genotypes, priors)
-    if len(models) > 1:
-        from allelic.calling.genotyping.cohort import population_priors
+    evidence = weigh(batch, candidates, loci, observations, haplotypes, model.profiles)
+    likelihoods, findings = weigh_genotypes(hypotheses, evidence, model.libraries)
+    posteriors, population = each_alone(likelihoods, model.variation), None
+    if len(model.variation) > 1:
+        jointly, population = in_population(likelihoods, posteriors, model.variation, design.groups)
+        posteriors = jointly if design.population_prior else posteriors
+    return Inference(
+        candidates, observations, evidence, likelihoods, findings, posteriors, population
+    )
 
-        mixed = priors if settings.population_prior else priors.copy()
-        frequencies = population_priors(
-            candidates.alleles, loci, haplotypes, models, settings.groups, genotypes, mixed
-        )
-    decide(haplotypes, priors, genotypes)
-    if phased:
-        fragments = observations.fragments
-        phases = link_loci(haplotypes, evidence, genotypes, fragments, _SURE_ENOUGH_TO_GUIDE)
-        use_phase(haplotypes, evidence, models, phases, genotypes, priors)
-        if len(models) == 1 or not settings.population_prior:
-            grains = batch.positions_of(loci["key"]) // GRAIN
-            blocks = batch.keys_of(np.arange(0, len(batch.reference), GRAIN)) // block_size(models)
-            use_neighbourhood(
-                grains, blocks, candidates.coverage, haplotypes, models, genotypes, priors
-            )
-        decide(haplotypes, priors, genotypes)
-        link_loci(haplotypes, evidence, genotypes, fragments, _SURE_ENOUGH_TO_PHASE)
-    return Inference(candidates, loci, observations, haplotypes, evidence, genotypes, frequencies)
+
+def with_neighbours(inference: Inference, batch: Batch, model: Model, design: Design) -> Inference:
+    """Let each locus learn from the others of its block: by their phase, and by their number."""
+    likelihoods, evidence, before = inference.likelihoods, inference.evidence, inference.posteriors
+    phases = link_loci(likelihoods, evidence, _confident(inference, _SURE_ENOUGH_TO_GUIDE))
+    main = inference.findings.cells["main"].copy()
+    priors = before.priors * phase_gains(likelihoods, evidence, model.libraries, phases, main)
+    if inference.population and design.population_prior:  # which knows better than the neighbours
+        return inference._replace(posteriors=posteriors_under(priors, likelihoods))
+    territory = Territory(
+        grains=batch.positions_of(likelihoods.of.loci["key"]) // GRAIN,
+        blocks=batch.keys_of(np.arange(0, len(batch.reference), GRAIN)) // block_size(model),
+        coverage=inference.candidates.coverage,
+    )
+    after = with_neighbourhood(likelihoods, before, model.variation, territory, priors)
+    return inference._replace(posteriors=after)
+
+
+def phase_calls(inference: Inference) -> Array:
+    """(loci, samples) the PHASE of each call."""
+    genotypes = _confident(inference, _SURE_ENOUGH_TO_PHASE)
+    return link_loci(inference.likelihoods, inference.evidence, genotypes).cells
+
+
+def _confident(inference: Inference, least: float) -> Array:
+    calls = inference.posteriors.calls
+    is_sure = (calls["confidence"] >= least) & inference.likelihoods.informative
+    return np.where(is_sure, calls["best"], UNPHASED)
 
 
 def most_haplotypes(ploidy: int) -> int:

@@ -6,25 +6,22 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, describe, normalise
+from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, Alleles, describe, normalise
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import Haplotypes
+from allelic.calling.discovery.loci import Loci
 from allelic.calling.inference import Inference
-from allelic.calling.output.fields import without_reads
-from allelic.calling.output.sites import SITE, Sites
+from allelic.calling.output.sites import NO_ALLELE, NO_LOCUS, SITE, Sites
 from allelic.errors import AllelicError
-from allelic.files.lines import Lines
 from allelic.files.panel import Panel
 from allelic.files.text import COMMA
-from allelic.genetics.ploidy import Ploidy
 from allelic.jit.compiled import Array, kernel, row_type
 from allelic.reads.batch import GRAIN, PADDING, Batch
-from allelic.reads.records import DELETE, INSERT, N
+from allelic.reads.records import DELETE, INSERT, Codes, N
 from allelic.reads.reference import CODES, Reference
 from allelic.reads.scan import SUBSTITUTE
-from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK, contains
 
-_MOST_GENOTYPES = 25_000
+_MOST_GENOTYPES = 25_000  # of one site, which bounds a line's length: 200 alleles in a diploid
 _NEVER = -1  # the mask of an allele that cannot be genotyped, such as <DEL>
 
 # A panel's allele is one or more simple ones: an MNP is several substitutions.
@@ -34,11 +31,15 @@ _PART = row_type(site="i8", allele="i8", position="i8", kind="i8", length="i8", 
 @dataclass(frozen=True)
 class PlacedPanel:
     panel: Panel
-    counts: Array  # (sites,) alleles, the reference included
-    lengths: Array  # (sites,) of REF
+    rows: Array  # SITE rows, as far as they are known without the loci
     parts: Array  # _PART rows, by site
-    alleles: Array  # the ALLELE row of each part
-    pool: Array
+    alleles: Alleles  # the ALLELE row of each part
+    pool: Codes
+
+    @property
+    def counts(self) -> Array:
+        """Each site's alleles, the reference included."""
+        return np.asarray(self.rows["alleles"])
 
     def added_to(self, candidates: Candidates) -> Candidates:
         added = self.alleles.copy()
@@ -47,7 +48,7 @@ class PlacedPanel:
         alleles = both.take(np.unique(both["key"], return_index=True)[1])
         return candidates._replace(alleles=alleles, pool=np.r_[candidates.pool, self.pool])
 
-    def _resolve(self, candidates: Candidates, loci: Array) -> tuple[Array, Array, Array]:
+    def _resolve(self, candidates: Candidates, loci: Loci) -> tuple[Array, Array, Array]:
         """Each site's locus or -1, where its alleles start among the masks, and the masks."""
         index = candidates.alleles["key"].searchsorted(self.alleles["key"])
         firsts, sizes = np.r_[loci["first_allele"], 0], np.r_[loci["alleles"], 0]
@@ -66,7 +67,7 @@ class PlacedPanel:
         masks[first] = 0
         return of_site, first, masks
 
-    def haplotypes(self, candidates: Candidates, loci: Array) -> Haplotypes:
+    def haplotypes(self, candidates: Candidates, loci: Loci) -> Haplotypes:
         of_site, _, masks = self._resolve(candidates, loci)
         locus = of_site.repeat(self.counts)[masks > 0]
         order = locus.argsort(kind="stable")
@@ -75,29 +76,20 @@ class PlacedPanel:
         )
 
     def sites(self, inference: Inference) -> Sites:
-        """The sites that have a locus. A haplotype with none of a site's alleles counts as REF."""
-        of_site, first, masks = self._resolve(inference.candidates, inference.loci)
-        keys, ends, text = self.panel.sites
-        rows = np.zeros(len(keys), SITE)
-        rows["key"], rows["locus"], rows["length"] = keys, of_site, self.lengths
-        rows["first_allele"], rows["alleles"] = first, self.counts
-        rows["requested"] = True
-        rows["letters"] = np.diff(ends, prepend=0)
-        rows["first_letter"] = ends - rows["letters"]
-        rows["bits"] = np.bitwise_or.reduceat(masks.clip(0), first) if len(keys) else 0
-        return Sites(rows.compress(of_site >= 0), masks, np.array(text))
-
-    def unread(self, sites: Sites, shown: Array, reference: Reference, ploidy: Ploidy) -> Lines:
-        """Records for the other sites: those far from any read, or with no allele of ACGT."""
-        keys, ends, _ = self.panel.sites
-        written = np.isin(ends, sites.rows["first_letter"] + sites.rows["letters"])
-        missing = np.flatnonzero(~written & contains(shown, keys))
-        lines, copies = [], ploidy.at(keys[missing]).tolist()
-        for site, key, row in zip(missing.tolist(), keys[missing].tolist(), copies, strict=True):
-            place = f"{reference.contigs[key >> CONTIG_SHIFT]}\t{(key & POSITION_MASK) + 1}\t"
-            rest = without_reads(int(self.counts[site]), tuple(row))
-            lines.append(place.encode() + self.panel.columns(site) + rest)
-        return Lines.of(keys[missing], lines)
+        """A haplotype with none of a site's alleles counts as REF."""
+        loci = inference.likelihoods.of.loci
+        of_site, first, masks = self._resolve(inference.candidates, loci)
+        rows = self.rows.copy()
+        rows["locus"], rows["first_allele"] = of_site, first
+        if len(loci):  # a site whose only ALT is * has no allele that would place it
+            around = (loci["start"].searchsorted(rows["position"], "right") - 1).clip(0)
+            inside = (loci["start"][around] <= rows["position"]) & (
+                rows["position"] < loci["end"][around]
+            )
+            lone = (of_site == NO_LOCUS) & (rows["deleted"] != NO_ALLELE) & inside
+            rows["locus"][lone] = around[lone]
+            rows["bits"] = np.bitwise_or.reduceat(masks.clip(0), first) if len(rows) else 0
+        return Sites(rows, masks, self.panel.sites, requested=True)
 
 
 def check_size(panel: Panel, ploidy: int) -> None:
@@ -121,12 +113,16 @@ def place_panel(panel: Panel, batch: Batch, reference: Reference) -> PlacedPanel
     parts["site"], parts["position"], parts["base"] = snvs, positions[snvs], alts[snvs]
     parts["allele"], parts["kind"], parts["length"] = 1, SUBSTITUTE, 1
 
-    counts, lengths = np.full(len(keys), 2), np.ones(len(keys), np.int64)
+    rows = np.zeros(len(keys), SITE)
+    rows["position"], rows["alleles"], rows["deleted"] = positions * near_reads, 2, NO_ALLELE
+    rows["end"] = panel.symbolic_ends
     pool, other_parts = bytearray(), []
     for site in np.flatnonzero(~is_snv).tolist():
         _, ref, alt_column = panel.columns(site).split(b"\t")
         others = [] if alt_column == b"." else alt_column.split(b",")
-        counts[site], lengths[site] = 1 + len(others), len(ref)
+        rows["alleles"][site] = 1 + len(others)
+        if b"*" in others:
+            rows["deleted"][site] = 1 + others.index(b"*")
         if not near_reads[site] or len(ref) > 2 * LONGEST_INDEL:
             continue
         codes, position = ref.translate(CODES), int(positions[site])
@@ -146,7 +142,7 @@ def place_panel(panel: Panel, batch: Batch, reference: Reference) -> PlacedPanel
     alleles["inserted"] = parts["base"]
     usable = np.empty(len(parts), np.bool_)
     _describe_all(alleles, batch.reference, bases, usable)
-    return PlacedPanel(panel, counts, lengths, parts[usable], alleles[usable], bases)
+    return PlacedPanel(panel, rows, parts[usable], alleles[usable], bases)
 
 
 def _near_reads(batch: Batch, positions: Array) -> Array:
@@ -182,7 +178,7 @@ def _split(
 
 
 @kernel
-def _describe_all(alleles: Array, reference: Array, pool: Array, usable: Array) -> None:
+def _describe_all(alleles: Alleles, reference: Codes, pool: Codes, usable: Array) -> None:
     for index in range(len(alleles)):
         usable[index] = normalise(alleles[index], reference, pool)
         describe(alleles[index], reference, pool)

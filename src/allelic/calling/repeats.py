@@ -1,14 +1,27 @@
-"""Tandem repeats, where polymerases and basecallers slip and where true indels gather."""
+"""Tandem repeats, where polymerases and basecallers stutter and where true indels gather."""
+
+import numpy as np
 
 from allelic.jit.compiled import Array, helper
-from allelic.reads.records import N
+from allelic.reads.records import Codes, N
 
-PERIODS = 6
+PERIODS = 6  # the longest unit of a microsatellite, by the usual definition
 COPIES = 40  # longer repeats share the last class
+# A repeat's mutability rises as this power of its size, in which a unit counts as its length to the
+# second power here. Both were tuned.
+_STEEPNESS, _UNIT_POWER = 4.5, 0.6
+
+
+def rising_with_length(*, ceiling: float, midpoint: float) -> Array:
+    """(PERIODS, COPIES) a logistic curve, half way up at a homopolymer of ``midpoint`` bases."""
+    period, copies = np.ogrid[1 : PERIODS + 1, :COPIES]
+    size = np.maximum(copies * period**_UNIT_POWER, 1)
+    rates: Array = ceiling / (1 + (midpoint / size) ** _STEEPNESS)
+    return rates
 
 
 @helper
-def is_slippery(period: int, length: int) -> bool:
+def stutters(period: int, length: int) -> bool:
     """Whether a repeat is long enough to have error rates of its own."""
     return length >= (4 if period == 1 else 2 * period + 2)
 
@@ -19,7 +32,7 @@ def copies_class(period: int, length: int) -> int:
 
 
 @helper
-def shortest_period(sequence: Array, start: int, length: int) -> int:
+def shortest_period(sequence: Codes, start: int, length: int) -> int:
     """The length of the shortest unit of which ``sequence[start : start + length]`` is copies."""
     for period in range(1, min(PERIODS, length // 2) + 1):
         same = length % period == 0
@@ -31,14 +44,14 @@ def shortest_period(sequence: Array, start: int, length: int) -> int:
 
 
 @helper
-def find_repeats(sequence: Array, repeats: Array) -> int:
-    """Write the start, period and length of each slippery repeat, and return how many there are."""
+def find_repeats(sequence: Codes, repeats: Array) -> int:
+    """Write the start, period and length of each repeat that stutters, and count them."""
     count, size = 0, len(sequence)
     for period in range(1, PERIODS + 1):
         run = 0
         for at in range(period, size + 1):
             same = (at < size) & (sequence[min(at, size - 1)] == sequence[at - period])
-            if is_slippery(period, run + period) and not same and count < len(repeats):
+            if stutters(period, run + period) and not same and count < len(repeats):
                 start = at - run - period
                 if sequence[start] != N and shortest_period(sequence, start, period) == period:
                     repeats[count, 0], repeats[count, 1] = start, period

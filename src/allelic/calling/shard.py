@@ -1,36 +1,41 @@
 """Calling one shard: a pure function of the files, the models and the shard."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from allelic.calling.discovery.candidates import find_candidates
 from allelic.calling.discovery.loci import MARGIN, REACH, WIDEST_LOCUS
-from allelic.calling.inference import Settings, block_size, infer, prepare
+from allelic.calling.inference import Design, Inference, block_size, infer, prepare, with_neighbours
+from allelic.calling.model.whole import Model
+from allelic.calling.output.fields import Shown, tabulate
+from allelic.calling.output.filters import objections, verdicts
 from allelic.calling.output.gvcf import reference_blocks
+from allelic.calling.output.low_complexity import low_complexity_loci
 from allelic.calling.output.marginals import marginalise
-from allelic.calling.output.piles import low_complexity_loci
-from allelic.calling.output.records import write_records
-from allelic.calling.output.sites import find_sites
+from allelic.calling.output.sites import Sites, find_sites
 from allelic.calling.output.statistics import Statistics, summarise
 from allelic.calling.panel import check_size, place_panel
 from allelic.files.panel import Panel
-from allelic.files.vcf import bgzip
+from allelic.files.record_text import record_text
+from allelic.files.records import Field, Records, concatenate
 from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments
-from allelic.reads.batch import load_batch
+from allelic.reads.batch import Batch, load_batch
 from allelic.reads.plan import plan_shards
-from allelic.reads.spans import EVERYWHERE, clipped, contains, intersection, rounded_out
+from allelic.reads.spans import EVERYWHERE, Spans, clipped, contains, intersection, rounded_out
 
 
 @dataclass(frozen=True)
 class Job:
     alignments: Alignments
-    models: Array
-    settings: Settings
+    model: Model
+    design: Design
+    fields: tuple[Field, ...]
     snvs_only: bool = False
-    compressed: bool = False
+    render: Callable[[Records], Any] = record_text  # what a worker makes of its shard's records
 
 
 class Shard(NamedTuple):
@@ -41,16 +46,16 @@ class Shard(NamedTuple):
 
 
 class Output(NamedTuple):
-    text: bytes
+    rendered: Any
     statistics: Statistics
 
 
-def make_shards(job: Job, regions: Array | None, panel: Panel | None) -> list[Shard]:
-    block, wanted = block_size(job.models), EVERYWHERE if regions is None else regions
+def make_shards(job: Job, regions: Spans | None, panel: Panel | None) -> list[Shard]:
+    block, wanted = block_size(job.model), EVERYWHERE if regions is None else regions
     if panel is not None:
-        check_size(panel, job.settings.ploidy.highest)
+        check_size(panel, job.design.ploidy.highest)
         wanted = intersection(wanted, rounded_out(panel.spans(), block))
-    by_position = panel is not None or job.settings.gvcf
+    by_position = panel is not None or job.design.gvcf
     # A locus belongs to the block in which it starts, which may be the one before a region's.
     covered = rounded_out(
         (wanted - np.array([0 if by_position else WIDEST_LOCUS, 0])).clip(0), block
@@ -71,35 +76,37 @@ def make_shards(job: Job, regions: Array | None, panel: Panel | None) -> list[Sh
 
 
 def call_shard(job: Job, shard: Shard) -> Output:
-    reference, models, settings = job.alignments.reference, job.models, job.settings
+    reference, model, design = job.alignments.reference, job.model, job.design
     batch = load_batch(job.alignments, shard.blocks, margin=MARGIN, counted=shard.counted)
-    found = prepare(batch, settings)
-    candidates = find_candidates(batch, found, models, settings.ploidy.highest)
-    if shard.panel is None:
-        inference = infer(batch, found, candidates, shard.blocks, models, settings)
-        sites, others = find_sites(batch, inference, snvs_only=job.snvs_only), None
-        if settings.gvcf:
-            others = reference_blocks(
-                batch, found, inference, sites, shard.shown, models, settings, reference
-            )
-    else:
-        panel = place_panel(shard.panel, batch, reference)
-        candidates = panel.added_to(candidates)
-        inference = infer(
-            batch, found, candidates, shard.blocks, models, settings, forced=panel.haplotypes
-        )
-        sites = panel.sites(inference)
-        others = panel.unread(sites, shard.shown, reference, settings.ploidy)
+    found = prepare(batch, design)
+    candidates = find_candidates(batch, found, model, design.ploidy.highest)
+    panel = None if shard.panel is None else place_panel(shard.panel, batch, reference)
+    candidates = panel.added_to(candidates) if panel else candidates
+    forced = panel.haplotypes if panel else None
+    inference = infer(batch, found, candidates, shard.blocks, model, design, forced=forced)
+    inference = with_neighbours(inference, batch, model, design)
 
-    # Sites outside the regions are written too, then dropped: they have a say in the phase sets.
-    sites.rows["low_complexity"] = low_complexity_loci(batch, inference)[sites.rows["locus"]]
-    marginals = marginalise(inference, sites, len(models))
-    shown = np.flatnonzero(contains(shard.shown, sites.rows["key"]))
-    lines = write_records(sites, marginals, reference.contigs).take(shown)
-    lines = lines if others is None else lines.merged_with(others)
-    statistics = summarise(inference, sites, marginals, shown)
-    text = lines.text.tobytes()
-    return Output(
-        bgzip(text) if job.compressed else text,
-        statistics._replace(fates=batch.fates, records=len(lines.keys)),
+    # Sites outside the regions are made too, then dropped: they have a say in the phase sets.
+    sites = (
+        panel.sites(inference) if panel else find_sites(batch, inference, snvs_only=job.snvs_only)
     )
+    shown, keys = _judged(batch, inference, sites, design), sites.labels.keys
+    records = tabulate(shown, job.fields, reference.contigs)
+    chosen = np.flatnonzero(contains(shard.shown, keys))
+    statistics = summarise(inference.likelihoods.of, shown, chosen)
+    if design.gvcf:
+        starts, blocks = reference_blocks(
+            batch, inference, sites, shard.shown, model, design.ploidy, reference.contigs
+        )
+        records = concatenate([records, records._replace(columns=blocks)])
+        chosen, keys = np.r_[chosen, len(keys) + np.arange(len(starts))], np.r_[keys, starts]
+    records = records.take(chosen[keys[chosen].argsort(kind="stable")])
+    return Output(job.render(records), statistics._replace(fates=batch.fates, records=records.size))
+
+
+def _judged(batch: Batch, inference: Inference, sites: Sites, design: Design) -> Shown:
+    marginals = marginalise(inference, sites, design.ploidy)
+    objected = objections(marginals.views)
+    in_pile = low_complexity_loci(batch, inference)[sites.rows["locus"]]
+    flags = verdicts(marginals.views, objected, in_pile, requested=sites.requested)
+    return Shown(sites, marginals, objected, flags)

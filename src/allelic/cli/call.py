@@ -6,8 +6,10 @@ PASS records need no filtering.
 
 import argparse
 import sys
+from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import fields
+from inspect import signature
+from typing import Any
 
 from allelic.cli.reading import add_read_arguments, progress_display, read_names
 
@@ -52,22 +54,28 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from allelic.calling.job import Options, call
+    from allelic.calling.job import call
     from allelic.calling.report.summary import describe_run
     from allelic.files.output import check_outputs
     from allelic.workers import dask_client
 
-    given = {field.name: getattr(args, field.name, None) for field in fields(Options)}
-    options = {name: value for name, value in given.items() if value is not None}
     check_outputs([args.output, args.save_model, args.report], [args.bam_list])
     with progress_display("Calling") as progress:
         if args.explain:
             from allelic.calling.explain import explain
 
-            print(explain(read_names(args), args.explain, **options))
+            print(explain(read_names(args), args.explain, **_keywords(explain, args)))
             return
         with dask_client(args.scheduler) if args.scheduler else nullcontext() as client:
-            options |= {"executor": client, "progress": progress}
-            summary = call(read_names(args), output=args.output, **options)
+            options = _keywords(call, args)
+            options.update(executor=client, progress=progress)
+            summary = call(read_names(args), **options)
     sys.stdout.flush()
-    print(describe_run(summary.models, summary.statistics), file=sys.stderr)
+    print(describe_run(summary.samples, summary.model, summary.statistics), file=sys.stderr)
+
+
+def _keywords(function: Callable[..., object], args: argparse.Namespace) -> dict[str, Any]:
+    """The options that were given, of those that a function takes."""
+    parameters = signature(function).parameters.values()
+    names = [each.name for each in parameters if each.kind == each.KEYWORD_ONLY]
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}

@@ -1,6 +1,5 @@
-"""Lines of output that know their place on the genome, so that they can be chosen and merged."""
+"""Pieces of text that know their place on the genome, so that they can be chosen and sorted."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,11 +13,6 @@ class Lines(NamedTuple):
     ends: Array  # of each line in the text
     text: Array
 
-    @classmethod
-    def of(cls, keys: Array, lines: Sequence[bytes]) -> "Lines":
-        ends = np.cumsum([len(line) for line in lines], dtype=np.int64)
-        return cls(keys, ends, np.frombuffer(bytearray().join(lines), np.uint8))
-
     def take(self, chosen: Array) -> "Lines":
         """The lines with these numbers, in that order."""
         if np.array_equal(chosen, np.arange(len(self.keys))):
@@ -28,14 +22,6 @@ class Lines(NamedTuple):
         text = np.empty(ends[-1] if len(ends) else 0, np.uint8)
         _gather(self.text, starts, ends, text)
         return Lines(self.keys[chosen], ends, text)
-
-    def merged_with(self, other: "Lines") -> "Lines":
-        both = Lines(
-            np.r_[self.keys, other.keys],
-            np.r_[self.ends, other.ends + len(self.text)],
-            np.r_[self.text, other.text],
-        )
-        return both.take(both.keys.argsort(kind="stable"))
 
 
 @kernel

@@ -26,6 +26,8 @@ _BAD_LABEL = re.compile(rb"^(?![^\t]+\t[A-Za-z]+\t\S+$|\Z)", re.MULTILINE)
 class Panel(NamedTuple):
     name: str
     sites: Lines  # the ID, REF and ALT columns of each site, by key
+    symbolic_ends: Array  # each site's END if it has an allele such as <DEL>, and otherwise 0
+    symbols: tuple[str, ...]  # the header's definitions of such alleles
 
     def spans(self) -> Array:
         return merged(np.column_stack([self.sites.keys, self.sites.keys + 1]))
@@ -34,7 +36,8 @@ class Panel(NamedTuple):
         first, last = self.sites.keys.searchsorted([start, end])
         low, high = (self.sites.ends[at - 1] if at else 0 for at in (first, last))
         keys, ends, text = self.sites
-        return Panel(self.name, Lines(keys[first:last], ends[first:last] - low, text[low:high]))
+        sites = Lines(keys[first:last], ends[first:last] - low, text[low:high])
+        return self._replace(sites=sites, symbolic_ends=self.symbolic_ends[first:last])
 
     def columns(self, site: int) -> bytes:
         ends = self.sites.ends
@@ -73,15 +76,20 @@ def holds_variants(path: StrPath) -> bool:
 def read_panel(path: StrPath, reference: Reference, regions: Array | None) -> Panel:
     """With regions, sites on contigs that the run lacks are left out; without, they are refused."""
     reader = VariantReader(path)
-    parts = [_sites(reader, decode(), reference, regions is None) for decode in reader.chunks()]
+    chunks = [_sites(reader, decode(), reference, regions is None) for decode in reader.chunks()]
+    parts = [lines for lines, _ in chunks]
     if not any(len(part.keys) for part in parts):
         raise AllelicError(f"{path} holds no site on the contigs of the reads")
     keys, text = np.hstack([part.keys for part in parts]), np.hstack([part.text for part in parts])
     ends = np.hstack([np.diff(part.ends, prepend=0) for part in parts]).cumsum()
-    return Panel(str(path), Lines(keys, ends, text).take(keys.argsort(kind="stable")))
+    order, symbolic_ends = keys.argsort(kind="stable"), np.hstack([each for _, each in chunks])
+    symbols = tuple(re.findall(r"^##(ALT=<.*>)", reader.header, re.MULTILINE))
+    return Panel(str(path), Lines(keys, ends, text).take(order), symbolic_ends[order], symbols)
 
 
-def _sites(reader: VariantReader, variants: Variants, reference: Reference, whole: bool) -> Lines:
+def _sites(
+    reader: VariantReader, variants: Variants, reference: Reference, whole: bool
+) -> tuple[Lines, Array]:
     sites, names, labels, _ = variants
     if whole and (unknown := [name for name in names if name not in reference.numbers]):
         raise unknown_contig(reader.name, unknown[0], reference)
@@ -103,4 +111,8 @@ def _sites(reader: VariantReader, variants: Variants, reference: Reference, whol
         (contigs << CONTIG_SHIFT) + positions - 1,
         sites["label_end"] - np.arange(len(sites)) - 1,
     )
-    return Lines(keys, ends, labels[labels != NEWLINE]).take(np.flatnonzero(is_known))
+    symbolic = sites["label_end"].searchsorted(np.flatnonzero(labels == ord("<")), "right")
+    symbolic_ends = np.zeros(len(sites), np.int32)
+    symbolic_ends[symbolic] = (positions + sites["length"] - 1)[symbolic]
+    lines = Lines(keys, ends, labels[labels != NEWLINE]).take(np.flatnonzero(is_known))
+    return lines, symbolic_ends[is_known]

@@ -8,13 +8,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import deflate
 
 from allelic import __version__
 from allelic.errors import AllelicError
 from allelic.files.output import StrPath, staged
+
+if TYPE_CHECKING:
+    from allelic.files.records import Field
 
 _BLOCK_HEADER = bytes.fromhex("1f8b08040000000000ff060042430200")
 _BLOCK_TEXT = 0xFF00
@@ -27,12 +30,15 @@ _LEGAL_CONTIG = re.compile(r"[^\s,<>\"'`\\#][^\s,<>\"'`\\]*")
 def header(
     *,
     contigs: Iterable[tuple[str, int | None]],
-    definitions: Iterable[str],
+    fields: Sequence["Field"],
+    definitions: Iterable[str] = (),
     samples: Sequence[str],
     command: Sequence[str] = (),
 ) -> bytes:
-    """A VCF 4.2 header. ``definitions`` are its FILTER, INFO and FORMAT lines, without the ##."""
-    lines = ["fileformat=VCFv4.2", f"source=allelic {__version__}"]
+    """A VCF header. ``definitions`` are its FILTER and ALT lines, without the ##."""
+    # More programs read 4.2, but that defines GP as Phred-scaled, and they all take probabilities.
+    version = "4.3" if any(field.key == "GP" for field in fields) else "4.2"
+    lines = [f"fileformat=VCFv{version}", f"source=allelic {__version__}"]
     if command:
         lines.append(f"allelicCommand={_one_line(shlex.join(command))}")
     for name, length in contigs:
@@ -40,13 +46,10 @@ def header(
             raise AllelicError(f"VCF does not allow the contig name {name!r}; rename the contig")
         lines.append(f"contig=<ID={name}{'' if length is None else f',length={length}'}>")
     lines += ['FILTER=<ID=PASS,Description="All filters passed">', *definitions]
+    lines += [field.definition() for field in fields if field.section]
     columns = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO"]
     columns += ["FORMAT", *map(_one_line, samples)] if samples else []
     return "".join([*(f"##{line}\n" for line in lines), "\t".join(columns), "\n"]).encode()
-
-
-def definition(section: str, key: str, number: object, kind: str, description: str) -> str:
-    return f'{section}=<ID={key},Number={number},Type={kind},Description="{description}">'
 
 
 def is_vcf(path: StrPath) -> bool:

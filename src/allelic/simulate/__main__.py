@@ -12,9 +12,14 @@ OPTIONS = {
     "depth": "mean depth of each sample",
     "instrument": ", ".join(INSTRUMENTS),
     "amplicons": "sequence only this many 250 bp targets",
+    "primers": "their ends are primers, which show the reference",
     "ploidy": "copies of the genome in each sample",
     "heterozygosity": "chance that two copies differ at a base",
     "indel_share": "share of the variants that are indels",
+    "complex_share": "share of the variants that replace up to 25 bases at once",
+    "paralogs": "copies of 600 bases, 3%% diverged, that the reference lacks",
+    "paralog_mapq": "the MAPQ of their reads",
+    "mixture": "share of the fragments that comes from another individual",
     "samples": "size of the cohort",
     "inbreeding": "inbreeding coefficient F",
     "populations": "populations that the samples come from in turn",
@@ -26,7 +31,10 @@ parser = argparse.ArgumentParser(prog="python -m allelic.simulate", description=
 parser.add_argument("folder")
 for name, default in (simulate.__kwdefaults__ or {}).items():
     flag, text = f"--{name.replace('_', '-')}", f"{OPTIONS[name]} (default: {default})"
-    parser.add_argument(flag, type=type(default), default=default, help=text)
+    if default is False:
+        parser.add_argument(flag, action="store_true", help=OPTIONS[name])
+    else:
+        parser.add_argument(flag, type=type(default), default=default, help=text)
 try:
     simulate(**vars(parser.parse_args()))
 except (AllelicError, OSError) as error:

@@ -12,11 +12,12 @@ from allelic.errors import UsageError
 from allelic.files.output import StrPath
 from allelic.simulate.genome import Bytes, Genome, Ints, random_genome
 from allelic.simulate.instruments import INSTRUMENTS, Instrument
+from allelic.simulate.paralogs import PARALOG_LENGTH, paralog_sites, paralogous
 from allelic.simulate.sam import READ_GROUP
-from allelic.simulate.sequencer import sequence, shotgun
+from allelic.simulate.sequencer import Source, sequence, shotgun
 from allelic.simulate.variation import Cohort, as_edits, random_cohort, trimmed
 
-AMPLICON_LENGTH = 250
+AMPLICON_LENGTH, PRIMER_LENGTH = 250, 22
 SHORTEST_CONTIG = 100
 TRUTH_HEADER = """\
 ##INFO=<ID=AF,Number=A,Type=Float,Description="Frequency among the simulated samples">
@@ -67,9 +68,14 @@ def simulate(
     depth: float = 30.0,
     instrument: str | Instrument = "short",
     amplicons: int = 0,
+    primers: bool = False,
     ploidy: int = 2,
     heterozygosity: float = 1e-3,
     indel_share: float = 0.15,
+    complex_share: float = 0.0,
+    paralogs: int = 0,
+    paralog_mapq: int = 60,
+    mixture: float = 0.0,
     samples: int = 1,
     inbreeding: float = 0.0,
     populations: int = 1,
@@ -80,23 +86,28 @@ def simulate(
 
     A seed gives the same reference and truth at any depth and on any instrument. With
     ``amplicons``, that many evenly spaced targets each get ``depth`` fragments, and they alone
-    are confident.
+    are confident. With ``primers``, their ends show the reference whatever the sample has, and
+    are listed in ``primers.bed``. ``mixture`` is the share of each sample's fragments that comes
+    from one more individual, whose genotypes are in ``other.vcf.gz``.
     """
     machine = INSTRUMENTS.get(instrument) if isinstance(instrument, str) else instrument
     if machine is None:
         raise UsageError(f"the instrument must be one of: {', '.join(INSTRUMENTS)}")
-    if min(contigs, ploidy, samples, populations) < 1 or min(depth, amplicons, seed) < 0:
+    if min(contigs, ploidy, samples, populations) < 1 or min(depth, amplicons, paralogs, seed) < 0:
         raise UsageError("counts must be positive, and the depth and the seed not negative")
-    if not all(0 <= share <= 1 for share in (heterozygosity, indel_share, inbreeding, fst)):
-        raise UsageError("heterozygosity, indel share, inbreeding and fst lie between 0 and 1")
-    if length < max(contigs * SHORTEST_CONTIG, amplicons * AMPLICON_LENGTH):
-        raise UsageError(f"{length:,} bases are too few for so many contigs or amplicons")
+    shares = heterozygosity, indel_share, complex_share, mixture, inbreeding, fst
+    if not all(0 <= share <= 1 for share in shares):
+        raise UsageError("shares, heterozygosity, mixture, inbreeding and fst lie between 0 and 1")
+    if length < max(
+        contigs * SHORTEST_CONTIG, amplicons * AMPLICON_LENGTH, paralogs * PARALOG_LENGTH
+    ):
+        raise UsageError(f"{length:,} bases are too few for so many contigs, amplicons or paralogs")
     case, rng = Case(Path(folder)), np.random.default_rng(seed)
     if case.reference.exists() or case.reads.exists():
         raise UsageError(f"{folder} already holds a case; name another folder")
 
     genome = random_genome(rng, length, contigs)
-    population = np.arange(samples) % populations
+    population = np.arange(samples + (mixture > 0)) % populations
     cohort = random_cohort(
         rng,
         genome,
@@ -104,6 +115,7 @@ def simulate(
         ploidy=ploidy,
         heterozygosity=heterozygosity,
         indel_share=indel_share,
+        complex_share=complex_share,
         inbreeding=inbreeding,
         fst=fst,
     )
@@ -111,16 +123,35 @@ def simulate(
     targets = _targets(genome, amplicons)
     (case.folder / "bams" if samples > 1 else case.folder).mkdir(parents=True, exist_ok=True)
     _write_reference(case.reference, genome)
-    _write_truth(case.truth, genome, cohort, names)
+    _write_truth(
+        case.truth, genome, cohort._replace(genotypes=cohort.genotypes[:, :samples]), names
+    )
+    if mixture:
+        other = cohort._replace(genotypes=cohort.genotypes[:, samples:])
+        _write_truth(case.folder / "other.vcf.gz", genome, other, ["other"])
+    if primers:
+        ends = targets.ravel()[:, None] + np.tile(
+            [[0, PRIMER_LENGTH], [-PRIMER_LENGTH, 0]], (len(targets), 1)
+        )
+        _write_bed(case.folder / "primers.bed", genome, ends)
     _write_bed(case.confident, genome, targets)
     if samples > 1:
-        rows = (f"{name}\tpop{index + 1}\n" for name, index in zip(names, population, strict=True))
+        rows = (f"{name}\tpop{index + 1}\n" for name, index in zip(names, population, strict=False))
         case.groups.write_text("sample\tpopulation\n" + "".join(rows))
 
     edits, amplified = as_edits(cohort.sites), np.repeat(targets, round(depth), axis=0)
+    copies = paralog_sites(rng, genome, paralogs) if paralogs else None
     for index, name in enumerate(names):
         fragments = amplified if amplicons else shotgun(rng, genome, machine, depth)
-        lines = sequence(rng, genome, edits, cohort.genotypes[:, index], fragments, machine)
+        is_other = (
+            rng.random(len(fragments)) < mixture if mixture else np.zeros(len(fragments), bool)
+        )
+        sources = [
+            Source(edits, cohort.genotypes[:, who], fragments[chosen], 60, PRIMER_LENGTH * primers)
+            for who, chosen in ((index, ~is_other), (-1, is_other))
+        ]
+        sources += [paralogous(*copies, fragments, paralog_mapq)] if copies else []
+        lines = sequence(rng, genome, sources, machine)
         path = case.folder / "bams" / f"{name}.bam" if samples > 1 else case.reads
         _write_bam(path, genome, name, lines)
     return case

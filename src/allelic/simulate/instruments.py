@@ -16,6 +16,7 @@ class Instrument(NamedTuple):
     damage: float  # substitutions per base, made in the library and so of any quality
     indel_rate: float  # one-base insertions and deletions per base
     stutter: float  # chance that a repeat of 10 units gains or loses one
+    motif_error: float = 0.0  # chance that the A of a methylated GATC is read as G, on its strand
 
 
 INSTRUMENTS = {

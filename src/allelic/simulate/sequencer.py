@@ -1,6 +1,6 @@
 """Turns fragments of a sample's genome into SAM lines."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +30,7 @@ QUALITY_PERSISTENCE = 0.4  # the chance that a base keeps the quality of the one
 UNSURE_MAPPING_SHARE = 0.01
 LOSS_SHARE = 0.65  # of indel errors
 MOST_STUTTER = 0.4
+_MOTIF = np.frombuffer(b"GATC", np.uint8)  # which Dam methylates in many bacteria
 
 
 class _Errors(NamedTuple):
@@ -41,16 +42,26 @@ class _Errors(NamedTuple):
     slips: NDArray[np.float64]  # of an indel, by the units in the repeat that starts at a base
     wear: float
     damage: float
+    motif_error: float
     read_length: int
     random: NDArray[np.uint64]  # [1]: the state of ``_uniform``
 
 
-class _Sample(NamedTuple):
-    genome: Genome
+class Source(NamedTuple):
+    """Some DNA, and the fragments that are read from it."""
+
     edits: Edits
     genotypes: Bytes  # [sites, ploidy]
     fragments: Ints  # [fragments, 2]
+    mapq: int = 60
+    primer_length: int = 0  # bases at each end of a fragment that are the reference's
+
+
+class _Sample(NamedTuple):
+    genome: Genome
+    source: Source
     contigs: Ints  # [fragments]
+    named_before: int
 
 
 def shotgun(rng: np.random.Generator, genome: Genome, machine: Instrument, depth: float) -> Ints:
@@ -68,14 +79,9 @@ def shotgun(rng: np.random.Generator, genome: Genome, machine: Instrument, depth
 
 
 def sequence(
-    rng: np.random.Generator,
-    genome: Genome,
-    edits: Edits,
-    genotypes: Bytes,
-    fragments: Ints,
-    machine: Instrument,
+    rng: np.random.Generator, genome: Genome, sources: Iterable[Source], machine: Instrument
 ) -> Iterator[Bytes]:
-    """Unsorted SAM text, in pieces, for a sample with these [sites, ploidy] genotypes."""
+    """Unsorted SAM text, in pieces, for all the sources of one sample."""
     qualities = np.array(machine.qualities)
     stutter = machine.stutter * np.minimum(np.arange(256) / 10, 2) ** 3
     errors = _Errors(
@@ -85,16 +91,25 @@ def sequence(
         machine.indel_rate + np.minimum(stutter, MOST_STUTTER),
         float(machine.wear),
         float(machine.damage),
+        float(machine.motif_error),
         machine.read_length,
         rng.integers(1 << 64, size=1, dtype=np.uint64),
     )
-    genotypes, lengths = genotypes.copy(), fragments[:, 1] - fragments[:, 0]
-    room = 2 * lengths.max(initial=0) + 1000
+    named = 0
+    for source in sources:
+        contigs = genome.contig_of(source.fragments[:, 0])
+        source = source._replace(genotypes=source.genotypes.copy())  # contiguous, for the kernel
+        yield from _texts(_Sample(genome, source, contigs, named), errors)
+        named += len(contigs)
+
+
+def _texts(sample: _Sample, errors: _Errors) -> Iterator[Bytes]:
+    fragments = sample.source.fragments
+    room = 2 * (fragments[:, 1] - fragments[:, 0]).max(initial=0) + 1000
     places = np.empty((3, room), np.int64)
     bases, scores = np.empty((3, room), np.uint8), np.empty((3, room), np.uint8)
     fragment, left, right = (Read(*row) for row in zip(bases, scores, places, strict=True))
     text, done = np.empty(TEXT_PER_BATCH + 40 * room, np.uint8), 0
-    sample = _Sample(genome, edits, genotypes, fragments, genome.contig_of(fragments[:, 0]))
     while done < len(fragments):
         done, size = _sequence(done, sample, errors, fragment, (left, right), text)
         yield text[:size]
@@ -110,16 +125,17 @@ def _sequence(
     text: Bytes,
 ) -> tuple[int, int]:
     """Write the fragments after ``done`` until ``text`` is full. Returns both new counts."""
-    genome, edits, genotypes, fragments, contigs = sample
+    genome, (edits, genotypes, fragments, mapq, primer_length), contigs, named_before = sample
     at = 0
     while done < len(fragments) and at < TEXT_PER_BATCH:
         contig, start, end = contigs[done], fragments[done, 0], fragments[done, 1]
         done += 1
         haplotype = genotypes[:, int(_uniform(errors) * genotypes.shape[1])]
         size = _copy(start, end, genome, edits, haplotype, errors, fragment)
+        _overwrite_primers(primer_length, size, genome, fragment)
         length = min(size, errors.read_length or size)
         flipped, paired = _uniform(errors) < 0.5, errors.read_length > 0
-        quality = 60 if _uniform(errors) > UNSURE_MAPPING_SHARE else int(_uniform(errors) * 60)
+        quality = mapq if _uniform(errors) > UNSURE_MAPPING_SHARE else int(_uniform(errors) * mapq)
         for mate in range(1 + paired):
             offset, reverse = mate * (size - length), mate == 1 if paired else flipped
             _read(fragment, offset, length, reverse, contig, genome, errors, mates[mate])
@@ -132,7 +148,15 @@ def _sequence(
             flag = PAIRED | PROPER | MATE_REVERSE | (SECOND if flipped else FIRST)
             insert = right_end - left_start
         for mate in range(1 + paired):
-            fields = Fields(done, flag, contig, genome.bounds[contig], quality, mate_start, insert)
+            fields = Fields(
+                named_before + done,
+                flag,
+                contig,
+                genome.bounds[contig],
+                quality,
+                mate_start,
+                insert,
+            )
             at = write_read(text, at, mates[mate], length, fields)
             flag ^= REVERSE | MATE_REVERSE | FIRST | SECOND
             mate_start, insert = left_start, -insert
@@ -152,7 +176,7 @@ def _copy(
             if alt != ref and position < site_end:
                 if position > edits.positions[site]:
                     return 0  # this haplotype lacks the fragment's first base
-                # An indel stands straight after the anchor, so the rest aligns to REF's end.
+                # An indel stands straight after the first base, so the rest aligns to REF's end.
                 for index in range(edits.ends[alt - 1], edits.ends[alt]):
                     place = site_end - (edits.ends[alt] - index)
                     out.bases[size] = edits.text[index]
@@ -183,6 +207,24 @@ def _copy(
 
 
 @helper
+def _overwrite_primers(length: int, size: int, genome: Genome, fragment: Read) -> None:
+    for index in range(size if length else 0):
+        if min(index, size - 1 - index) < length and fragment.places[index] != UNPLACED:
+            fragment.bases[index] = genome.bases[fragment.places[index]]
+
+
+@helper
+def _is_methylated(bases: Bytes, index: int, reverse: bool) -> bool:
+    """Whether this is the A of GATC on the strand that is read. The motif is its own complement."""
+    start, matches = index - 1 - reverse, True
+    for offset in range(len(_MOTIF)):
+        matches = (
+            matches and 0 <= start + offset < len(bases) and bases[start + offset] == _MOTIF[offset]
+        )
+    return matches
+
+
+@helper
 def _read(
     fragment: Read,
     offset: int,
@@ -206,6 +248,11 @@ def _read(
         out.bases[index] = (
             _other_base(base, errors) if _uniform(errors) < errors.rates[level] else base
         )
+        in_motif = errors.motif_error and _is_methylated(
+            fragment.bases[offset : offset + length], index, reverse
+        )
+        if in_motif and _uniform(errors) < errors.motif_error:
+            out.bases[index] = _MOTIF[-1] if reverse else _MOTIF[0]
         out.qualities[index] = errors.qualities[level]
         out.places[index] = fragment.places[offset + index]
     first, last = genome.bounds[contig], genome.bounds[contig + 1]

@@ -9,10 +9,11 @@ from numpy.typing import NDArray
 from allelic.simulate.genome import BASES, Bytes, Genome, Ints, random_bases
 
 TRANSITIONS = dict(zip(b"ACGT", b"GTAC", strict=True))
+COMPLEMENTS = bytes.maketrans(b"ACGT", b"TGCA")
 TRANSITION_SHARE = 2 / 3
 REPEAT_SHARE = 0.6  # of indels
 SECOND_ALLELE_SHARE = 0.3  # of indels in repeats
-LONGEST_INDEL = 50
+LONGEST_INDEL, LONGEST_COMPLEX = 50, 25
 CONTIG_MARGIN = 10
 
 
@@ -55,6 +56,7 @@ def random_cohort(
     ploidy: int,
     heterozygosity: float,
     indel_share: float,
+    complex_share: float,
     inbreeding: float,
     fst: float,
 ) -> Cohort:
@@ -69,7 +71,9 @@ def random_cohort(
         local = rng.beta(local * size, (1 - local) * size, shape)[:, population]
     carried = rng.random((count, len(population), ploidy), np.float32) < local[:, :, None]
     seen = carried.any(axis=(1, 2))
-    sites = list(_apart(genome, sorted(_random_sites(rng, genome, seen.sum(), indel_share))))
+    replaced = round(complex_share * seen.sum())
+    simple = _random_sites(rng, genome, seen.sum() - replaced, indel_share)
+    sites = list(_apart(genome, sorted([*simple, *_complex_sites(rng, genome, replaced)])))
     genotypes = carried[seen][: len(sites)].astype(np.uint8)
     for site, genotype in zip(sites, genotypes, strict=True):
         if len(site.alleles) > 2:
@@ -86,18 +90,22 @@ def trimmed(alleles: list[bytes]) -> list[bytes]:
     return alleles
 
 
+def random_snvs(rng: np.random.Generator, bases: bytes, positions: Ints) -> Iterator[Site]:
+    for position in positions.tolist():
+        ref = bases[position]
+        transversions = [base for base in BASES.tolist() if base not in (ref, TRANSITIONS[ref])]
+        draw = rng.random()
+        alt = TRANSITIONS[ref] if draw < TRANSITION_SHARE else transversions[int(draw * 6) % 2]
+        yield Site(position, (bytes([ref]), bytes([alt])))
+
+
 def _random_sites(
     rng: np.random.Generator, genome: Genome, count: int, indel_share: float
 ) -> Iterator[Site]:
     bases, indels = genome.bases.tobytes(), rng.binomial(count, indel_share)
     repeats = np.flatnonzero(genome.tract[1:] >= 8) + 1
     slipped = min(rng.binomial(indels, REPEAT_SHARE), len(repeats))
-    for position in rng.integers(0, len(bases), count - indels).tolist():
-        ref = bases[position]
-        transversions = [base for base in BASES.tolist() if base not in (ref, TRANSITIONS[ref])]
-        draw = rng.random()
-        alt = TRANSITIONS[ref] if draw < TRANSITION_SHARE else transversions[int(draw * 6) % 2]
-        yield Site(position, (bytes([ref]), bytes([alt])))
+    yield from random_snvs(rng, bases, rng.integers(0, len(bases), count - indels))
     for start in rng.choice(repeats, slipped, replace=False).tolist():
         unit = bases[start : start + int(genome.period[start])]
         most = int(genome.tract[start]) // len(unit) - 1
@@ -110,6 +118,18 @@ def _random_sites(
         size = min(int(rng.zipf(1.7)), LONGEST_INDEL)
         inserted, deleted = random_bases(rng, size).tobytes(), bases[start : start + size]
         yield _left_aligned(bases, start, [b"", inserted] if rng.random() < 0.5 else [deleted, b""])
+
+
+def _complex_sites(rng: np.random.Generator, genome: Genome, count: int) -> Iterator[Site]:
+    """Multi-base substitutions, inversions and deletion-insertions, a third of each."""
+    bases = genome.bases.tobytes()
+    for index in range(count):
+        start, size, other_size = rng.integers(2, [len(bases), LONGEST_COMPLEX, LONGEST_COMPLEX])
+        ref = bases[start : start + size]
+        alt = random_bases(rng, other_size if index % 3 else size).tobytes()
+        alt = ref.translate(COMPLEMENTS)[::-1] if index % 3 == 2 else alt
+        if ref[0] != alt[0] and ref[-1] != alt[-1]:
+            yield Site(int(start), (ref, alt))
 
 
 def _left_aligned(bases: bytes, start: int, tails: list[bytes]) -> Site:

@@ -1,4 +1,7 @@
-"""The EM loop, on a bounded sample of the reads. Its E-step is the caller itself."""
+"""The EM loop (Dempster, Laird and Rubin 1977), on a bounded sample of the reads.
+
+Its E-step is the caller itself.
+"""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -6,55 +9,62 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.calibration.errors import fit_errors, fit_errors_roughly
-from allelic.calling.calibration.loci import fit_artefacts, fit_inbreeding, fit_true_loci
-from allelic.calling.calibration.tallies import Exposure, measure_exposure
-from allelic.calling.calibration.variation import fit_variation, survey_places
+from allelic.calling.calibration.exposure import Exposure, measure_exposure
+from allelic.calling.calibration.libraries import fit_artefacts, fit_reads, fit_true_loci
+from allelic.calling.calibration.read_groups import pool_read_groups
+from allelic.calling.calibration.variation import fit_inbreeding, fit_variation
 from allelic.calling.discovery.candidates import find_candidates
-from allelic.calling.inference import Settings, infer, prepare
-from allelic.calling.model import model_bounds, prior_models
+from allelic.calling.inference import Design, infer, prepare
+from allelic.calling.model.whole import Model
 from allelic.fitting.iterate import Trace, iterate
-from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments
-from allelic.reads.batch import GRAIN, Batch
 from allelic.reads.plan import sample_batch
 from allelic.reads.spans import EVERYWHERE
 
+# The least gives a thousand variants at 30x. The most bounds the memory of a large cohort.
 _BASES_PER_SAMPLE, _LEAST_BASES, _MOST_BASES = 150_000, 24_000_000, 300_000_000
-_MOST_ROUNDS, _SETTLED = 8, 0.1
-_DIGITS = 4
+_MOST_ROUNDS, _SETTLED = 8, 0.1  # a rate that is 10% off moves a quality by under half a unit
+_COMMON_HOMOPOLYMERS = np.s_[:, :, 0, 4:20]
 
 
 class Round(NamedTuple):
-    models: Array
+    model: Model
     variants: float  # expected among the sampled reads, in all samples
     change: float  # the largest relative change in a family of rates
 
 
-def fit_models(alignments: Alignments, settings: Settings) -> Trace[Round]:
-    samples = len(alignments.samples)
-    bases = min(max(_BASES_PER_SAMPLE * samples, _LEAST_BASES), _MOST_BASES)
-    batch = sample_batch(alignments, bases // len(alignments.sources))
-    found, exposure = prepare(batch, settings), measure_exposure(batch)
-    places = survey_places(batch.reference, exposure.repeats)
-    settings = replace(settings, gvcf=False)
+def fit_model(alignments: Alignments, design: Design) -> Trace[Round]:
+    bases = min(max(_BASES_PER_SAMPLE * len(alignments.samples), _LEAST_BASES), _MOST_BASES)
+    by_group = alignments.with_profiles(np.arange(len(alignments.groups)))
+    batch = sample_batch(by_group, bases // len(alignments.sources))
+    design = replace(design, gvcf=False)
+    found = prepare(batch, design)
+    sample_of_profile, profile_of_group = pool_read_groups(batch, found, alignments)
+    batch.reads["profile"] = profile_of_group[batch.reads["profile"]]
+    exposure = measure_exposure(batch, len(sample_of_profile), design.ploidy)
+
+    blank = Model.prior(sample_of_profile, profile_of_group)
+    fit_reads(blank.libraries, batch)
+
+    def from_priors() -> Model:
+        return Model._make(table.copy() for table in blank)
 
     def step(last: Round) -> Round:
-        candidates = find_candidates(batch, found, last.models, settings.ploidy.highest)
-        inference = infer(batch, found, candidates, EVERYWHERE, last.models, settings, phased=False)
-        models = prior_models(samples)
-        calls = fit_artefacts(models, last.models, inference)
-        fit_true_loci(models, inference, calls)
-        if samples > 1:
-            fit_inbreeding(models, calls)
-        fit_variation(models, inference, calls, places)
-        fit_errors(models, batch, found, exposure, inference.loci, calls)
-        _measure_reads(models, batch, candidates.coverage)
-        _tidy(models)
-        return Round(models, float(calls["variant"].sum()), _change(last.models, models, exposure))
+        candidates = find_candidates(batch, found, last.model, design.ploidy.highest)
+        inference = infer(batch, found, candidates, EVERYWHERE, last.model, design)
+        model = from_priors()
+        expected = fit_artefacts(model.libraries, last.model.libraries, inference, exposure)
+        fit_true_loci(model.libraries, inference, expected)
+        fit_variation(model.variation, last.model.variation, inference, expected, exposure)
+        if inference.population:
+            fit_inbreeding(model.variation, inference.population)
+        fit_errors(model.profiles, batch, found, exposure, inference.likelihoods.of.loci, expected)
+        model.tidy()
+        return Round(model, float(expected.variant.sum()), _change(last.model, model, exposure))
 
-    start = prior_models(samples)
-    fit_errors_roughly(start, batch, found, exposure)
-    _tidy(start)
+    start = from_priors()
+    fit_errors_roughly(start.profiles, batch, found, exposure)
+    start.tidy()
     return iterate(
         step,
         Round(start, 0.0, np.inf),
@@ -63,30 +73,14 @@ def fit_models(alignments: Alignments, settings: Settings) -> Trace[Round]:
     )
 
 
-def _measure_reads(models: Array, batch: Batch, coverage: Array) -> None:
-    reads = np.diff(batch.first_read)
-    bases, covered = coverage.sum(axis=1, dtype=float), np.count_nonzero(coverage, axis=1)
-    models["depth"] = bases / GRAIN / np.maximum(covered, 1)
-    models["read_length"] = np.where(reads, bases / np.maximum(reads, 1), models["read_length"])
-
-
-def _tidy(models: Array) -> None:
-    """Keep parameters in bounds, and round them, so that a saved model is the model used."""
-    values = models.view(np.float64).reshape(len(models), -1)
-    values.clip(*(bound.reshape(1).view(np.float64) for bound in model_bounds()), out=values)
-    scale = 10 ** (_DIGITS - 1 - np.floor(np.log10(values)))
-    values[:] = np.rint(values * scale) / scale
-
-
-def _change(before: Array, after: Array, exposure: Exposure) -> float:
-    def moved(field: str) -> Array:
-        log_ratio: Array = np.log(after[field] / before[field])
-        return log_ratio
-
+def _change(before: Model, after: Model, exposure: Exposure) -> float:
+    errors = np.log(after.profiles["base_error"] / before.profiles["base_error"])
+    stutter = np.log(after.profiles["stutter"] / before.profiles["stutter"])
+    snvs = np.log(after.variation["snv_rate"] / before.variation["snv_rate"])
     bases = exposure.bases.sum(axis=2)
     families = [
-        (moved("base_error") * bases).sum(axis=1) / np.maximum(bases.sum(axis=1), 1),
-        moved("slip_error")[:, :, 0, 4:20].mean(axis=(1, 2)),
-        moved("snv_rate").mean(axis=1),
+        (errors * bases).sum(axis=1) / np.maximum(bases.sum(axis=1), 1),
+        stutter[_COMMON_HOMOPOLYMERS].mean(axis=(1, 2)),
+        snvs.mean(axis=1),
     ]
-    return float(np.abs(families).mean(axis=1).max())
+    return float(max(np.abs(family).mean() for family in families))

@@ -19,7 +19,11 @@ def blend(prior: Array, part: Array, whole: Array, weight: float) -> Array:
 def excess(
     observed: Array, expected: Array, poolings: Sequence[Pooling], pseudo_events: float = 4.0
 ) -> Array:
-    """The factor by which events exceed their prior, refined over ever smaller neighbourhoods."""
+    """The factor by which events exceed their prior, refined over ever smaller neighbourhoods.
+
+    Each step is the posterior mean of a Poisson rate under a gamma prior. Four events' worth lets
+    the prior be wrong by about half.
+    """
     factor = np.ones_like(observed)
     for pool in poolings:
         factor *= (pool(observed) + pseudo_events) / (pool(expected * factor) + pseudo_events)
@@ -37,4 +41,5 @@ def within(width: float, places: Array) -> Pooling:
     return lambda counts: counts @ weights
 
 
+# Repeats are pooled over ever narrower ratios of their copies.
 BY_COPIES = [within(width, np.log(np.arange(COPIES) + 1)) for width in (1.0, 0.3, 0.1)]

@@ -1,84 +1,112 @@
 """The M-step for the rates of true variants: those found, over the places they could have been."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from allelic.calling.calibration.shrinkage import BY_COPIES, excess, over
+from allelic.calling.calibration.exposure import (
+    CLASSES,
+    FIRST_REPEAT,
+    PLAIN_INDEL,
+    Exposure,
+    repeat_class,
+)
+from allelic.calling.calibration.libraries import Expected
+from allelic.calling.calibration.shrinkage import BY_COPIES, blend, excess, over
+from allelic.calling.discovery.haplotypes import Masks
+from allelic.calling.discovery.loci import alleles_of
+from allelic.calling.genotypes import Hypotheses, starts_of
 from allelic.calling.inference import Inference
-from allelic.calling.model import DETECTION, GAINS_CPG, LOSES_CPG, TRANSITION, TRANSVERSION
-from allelic.calling.repeats import COPIES, PERIODS
-from allelic.jit.compiled import Array
-from allelic.reads.batch import GRAIN
-from allelic.reads.records import N
+from allelic.calling.model.variation import CLUSTERING, Variations, complex_rate, haplotype_rate
+from allelic.calling.priors.cohort import Population
+from allelic.jit.compiled import Array, kernel
 from allelic.reads.scan import SUBSTITUTE
 
-# The classes of variant: four of SNVs, indels outside repeats, then indels by period and copies.
-_PLAIN_INDEL, _FIRST_REPEAT = 4, 5
-_CLASSES = _FIRST_REPEAT + PERIODS * COPIES
+_PSEUDO_VARIANTS = 10.0  # the weight of the prior share of homozygotes; tuned
+_PSEUDO_SAMPLES = 10  # how many samples' evidence the cohort's mean is worth to each; tuned
+_OUTBRED_ODDS = 200  # of no inbreeding, against each other point of the grid; tuned
+_LINKED_LOCI = 5  # neighbouring loci are inherited together, so so many count as one
+_INBREEDING_GRID = np.array([0, 0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 0.9, 0.98], "f4")
 
 
-class Places(NamedTuple):
-    """Where the reference allows each class of variant."""
+def fit_variation(
+    variation: Variations,
+    last: Variations,
+    inference: Inference,
+    expected: Expected,
+    exposure: Exposure,
+) -> None:
+    hypotheses, variant = inference.likelihoods.of, expected.variant * expected.counted
+    _fit_zygosity(variation, hypotheses, expected, exposure)
+    places = exposure.heterozygous
+    places = places + variation["homozygous"][:, None] * (exposure.homozygous - places)
 
-    by_grain: Array  # (grains, 5) the classes outside repeats
-    repeat_grains: Array
-    repeat_classes: Array
+    main = hypotheses.haplotypes.masks[
+        hypotheses.haplotypes.first[:-1, None] + inference.findings.cells["main"]
+    ]
+    at_once = np.zeros(main.shape)
+    _set_complex_shares(hypotheses, main, last, at_once)
+    found = _count_alleles(hypotheses, main, variant * (1 - at_once))
 
-
-def survey_places(reference: Array, repeats: Array) -> Places:
-    a, c, g, t = (reference == code for code in (1, 2, 4, 8))
-    before_g, after_c = np.roll(g, -1), np.roll(c, 1)
-    known, loses, gains = (
-        mask.reshape(-1, GRAIN).sum(axis=1, dtype=np.uint8)
-        for mask in (reference != N, c & before_g | g & after_c, t & before_g | a & after_c)
-    )
-    places = np.empty((len(known), _FIRST_REPEAT), np.float32)
-    places[:, TRANSVERSION], places[:, TRANSITION] = 2 * known, known - loses - gains
-    places[:, LOSES_CPG], places[:, GAINS_CPG], places[:, _PLAIN_INDEL] = loses, gains, known
-    start, period, length = repeats.T
-    return Places(
-        places, start // GRAIN, _repeat_class(period, np.minimum(length // period, COPIES - 1))
-    )
-
-
-def fit_variation(models: Array, inference: Inference, calls: Array, places: Places) -> None:
-    found = _count_variants(inference, calls)
-    detected = 1 - np.exp(-DETECTION / GRAIN * inference.candidates.coverage)
-    possible = _by_class(places.repeat_classes, detected.T[places.repeat_grains])
-    possible[:, :_FIRST_REPEAT] = detected @ places.by_grain
-
-    snvs, indels, repeats = models["snv_rate"], models["indel_rate"][:, None], models["repeat_rate"]
-    # A genome that is rich or poor in SNVs is so in indels too.
-    overall = excess(found[:, :4], snvs * possible[:, :4], [over(1), over(1)])[:, :1]
-    for rates, classes, poolings in (
-        (snvs, slice(_PLAIN_INDEL), [over()]),
-        (indels, slice(_PLAIN_INDEL, _FIRST_REPEAT), [over()]),
-        (repeats, slice(_FIRST_REPEAT, None), [over(1, 2), *BY_COPIES[:2]]),
+    # A genome that is rich or poor in SNVs is so in other variants too.
+    snvs = slice(PLAIN_INDEL)
+    overall = excess(found[:, snvs], variation["snv_rate"] * places[:, snvs], [over(1), over(1)])
+    plain, repeats = slice(PLAIN_INDEL, FIRST_REPEAT), slice(FIRST_REPEAT, None)
+    for rates, events, classes, poolings in (
+        (variation["snv_rate"], found[:, snvs], snvs, [over()]),
+        (variation["indel_rate"], found[:, plain], plain, [over()]),
+        (variation["complex_rate"], (variant * at_once).sum(axis=0), plain, [over()]),
+        (variation["repeat_rate"], found[:, repeats], repeats, [over(1, 2), *BY_COPIES[:2]]),
     ):
         rates[:] = np.minimum(rates.T * overall[:, 0], 1).T
-        expected = rates * possible[:, classes].reshape(rates.shape)
-        rates *= excess(found[:, classes].reshape(rates.shape), expected, poolings)
+        possible = places[:, classes].reshape(rates.shape)
+        rates *= excess(events.reshape(rates.shape), rates * possible, poolings)
 
 
-def _count_variants(inference: Inference, calls: Array) -> Array:
-    """(samples, classes) the expected alleles of each locus's main haplotype."""
-    loci, haplotypes = inference.loci, inference.haplotypes
+def _fit_zygosity(
+    variation: Variations, hypotheses: Hypotheses, expected: Expected, exposure: Exposure
+) -> None:
+    """Shallow reads miss more heterozygotes than homozygotes, so each counts by its exposure."""
+    counted = expected.counted & (hypotheses.ploidy > 1)
+    variants, homozygous = ((each * counted).sum(axis=0) for each in expected[:2])
+    seen = (exposure.heterozygous[:, PLAIN_INDEL] + 1) / (exposure.homozygous[:, PLAIN_INDEL] + 1)
+    share = homozygous / (homozygous + (variants - homozygous) / seen + 1e-30)
+    # Only the fragments beyond the second tell the two apart, as ``seen`` near its least shows.
+    weight = variants * seen**2
+    variation["homozygous"] = blend(
+        variation["homozygous"], share * weight, weight, _PSEUDO_VARIANTS
+    )
+
+
+@kernel
+def _set_complex_shares(
+    hypotheses: Hypotheses, masks: Masks, variation: Variations, out: Array
+) -> None:
+    """The chance that each cell's haplotype, if it has several alleles, arose in one mutation."""
+    for number in range(len(masks)):
+        alleles = alleles_of(hypotheses.alleles, hypotheses.loci[number])
+        for sample in range(len(variation)):
+            mask, rates = masks[number, sample], variation[sample]
+            if mask & mask - 1:
+                either = haplotype_rate(rates, alleles, mask, 0, CLUSTERING) + 1e-300
+                out[number, sample] = complex_rate(rates, alleles, mask) / either
+
+
+def _count_alleles(hypotheses: Hypotheses, masks: Masks, weights: Array) -> Array:
+    """(samples, classes) the alleles of each cell's haplotype, summed with that cell's weight."""
+    loci = hypotheses.loci
     locus = np.arange(len(loci)).repeat(loci["alleles"])
-    bit = np.arange(len(locus)) - (loci["alleles"].cumsum() - loci["alleles"])[locus]
-    alleles = inference.candidates.alleles.take(loci["first_allele"][locus] + bit)
-    main = haplotypes.masks[haplotypes.first[:-1, None] + calls["main"]]
+    bit = np.arange(len(locus)) - starts_of(loci["alleles"])[locus]
+    alleles = hypotheses.alleles.take(loci["first_allele"][locus] + bit)
     context = alleles["context"].astype(int)
-    indel_class = np.where(context, _repeat_class(context, alleles["copies"]), _PLAIN_INDEL)
+    indel_class = np.where(context, repeat_class(context, alleles["copies"]), PLAIN_INDEL)
     classes = np.where(alleles["kind"] == SUBSTITUTE, context, indel_class)
-    return _by_class(classes, (main[locus] >> bit[:, None] & 1) * calls["variant"][locus])
+    carried = (masks[locus] >> bit[:, None] & 1) * weights[locus]
+    return np.array([np.bincount(classes, column, CLASSES) for column in carried.T], float)
 
 
-def _repeat_class(period: Array, copies: Array) -> Array:
-    classes: Array = _FIRST_REPEAT + (period - 1) * COPIES + copies
-    return classes
-
-
-def _by_class(classes: Array, weights: Array) -> Array:
-    """Sum the rows of a (things, samples) table into (samples, classes)."""
-    return np.array([np.bincount(classes, column, _CLASSES) for column in weights.T], float)
+def fit_inbreeding(variation: Variations, population: Population) -> None:
+    """Each sample's posterior mean over a grid, with the average sample's evidence as its prior."""
+    support = np.array([np.log1p(f * population.for_descent).sum(axis=0) for f in _INBREEDING_GRID])
+    support += support.mean(axis=1, keepdims=True) * min(_PSEUDO_SAMPLES, len(variation) - 1)
+    support = support / _LINKED_LOCI + np.log(np.where(_INBREEDING_GRID, 1, _OUTBRED_ODDS))[:, None]
+    weights = np.exp(support - support.max(axis=0))
+    variation["inbreeding"] = _INBREEDING_GRID @ weights / weights.sum(axis=0)

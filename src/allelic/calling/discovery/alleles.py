@@ -1,25 +1,24 @@
 """Alleles: single substitutions, insertions and deletions, each in its one leftmost form."""
 
-import numpy as np
-
-from allelic.calling.model import GAINS_CPG, LOSES_CPG, TRANSITION, TRANSVERSION
-from allelic.calling.repeats import PERIODS, copies_class, is_slippery, shortest_period
+from allelic.calling.repeats import PERIODS, copies_class, shortest_period, stutters
 from allelic.jit.compiled import Array, Row, helper, row_type
-from allelic.reads.records import DELETE, INSERT, is_acgt, mixed
+from allelic.reads.records import DELETE, INSERT, Codes, is_acgt, mixed
 from allelic.reads.scan import SUBSTITUTE
 
-LONGEST_INDEL = 150
-LONGEST_REPEAT = 150
+LONGEST_INDEL = 150  # about a read's length; aligners split a read rather than open a longer gap
+LONGEST_REPEAT = 150  # that an indel is followed through; no short read spans a longer one
 LONGEST_SPAN = LONGEST_INDEL + LONGEST_REPEAT + 2  # of an allele, from its position
-_SLIDING_PERIODS, _LOOSE_BASES, _ANCHORING_BASES = 4, 2, 9
+TRANSVERSION, TRANSITION, LOSES_CPG, GAINS_CPG = range(4)
 _A, _C, _G, _T = 1, 2, 4, 8
+# A repeat of up to this period, which starts within so many bases of a flank's start and is at
+# least so long, leaves too little of the flank to hold a read in place.
+_SLIDING_PERIODS, _LOOSE_BASES, _ANCHORING_BASES = 4, 2, 9
+# An imperfect repeat is followed with bwa's scores, 1 for a match and -4 for a mismatch, until the
+# score has fallen by more than two mismatches.
 _MISMATCH_PENALTY, _GIVE_UP = 4, 9
-_NOVEL_SHARE = 0.25
-# Indels of n bases or units are rarer by a power of n: outside repeats, in homopolymers, and in
-# other repeats. Half of each size are insertions.
-_SIZE_SHARES = np.arange(LONGEST_INDEL + 1).clip(1) ** -np.array([[1.35], [2.4], [1.6]])
-_SIZE_SHARES /= 2 * _SIZE_SHARES[:, 1:].sum(axis=1, keepdims=True)
 
+Allele = Row
+Alleles = Array
 ALLELE = row_type(
     key="i8",  # equal for equal alleles, and sorts by position
     position="i4",  # as in a VCF: an indel comes after this base
@@ -29,17 +28,18 @@ ALLELE = row_type(
     length="i2",
     kind="u1",
     base="u1",  # of a substitution
-    context="u1",  # a substitution's class, or the period of the repeat that an indel slips in
+    context="u1",  # a substitution's class, or the period of the repeat that an indel lies in
     copies="u1",
     novel="?",  # an insertion that does not copy the bases beside it
     score="f4",  # the log odds that it is real
     reads="i4",  # the most that show it in any sample
+    weight="f4",  # minus the log chance of those reads, were they all errors
 )
 
 
 @helper
-def normalise(allele: Row, reference: Array, pool: Array) -> bool:
-    """Move an indel as far left as it goes, and set the key. False if the allele is not ACGT."""
+def normalise(allele: Allele, reference: Codes, pool: Codes) -> bool:
+    """Move an indel as far left as it goes, and set the key. False if it brings a base not ACGT."""
     payload, length = int(allele.base), allele.length
     if allele.kind == DELETE:
         for _ in range(LONGEST_REPEAT):
@@ -48,9 +48,6 @@ def normalise(allele: Row, reference: Array, pool: Array) -> bool:
             if not is_acgt(reference[allele.position - 1]):
                 break
             allele.position -= 1
-        for at in range(length):
-            if not is_acgt(reference[allele.position + 1 + at]):
-                return False
         payload = length
     elif allele.kind == INSERT:
         first = allele.inserted
@@ -73,7 +70,7 @@ def normalise(allele: Row, reference: Array, pool: Array) -> bool:
 
 
 @helper
-def describe(allele: Row, reference: Array, pool: Array) -> None:
+def describe(allele: Allele, reference: Codes, pool: Codes) -> None:
     """Set a normalised allele's span and context."""
     position, length = allele.position, allele.length
     allele.start, allele.end, allele.context, allele.copies = position, position + 1, 0, 0
@@ -85,7 +82,7 @@ def describe(allele: Row, reference: Array, pool: Array) -> None:
     run = 0
     while run < LONGEST_REPEAT and reference[position + 1 + run] == bases[first + run % period]:
         run += 1
-    if period <= PERIODS and is_slippery(period, run):
+    if period <= PERIODS and stutters(period, run):
         allele.context, allele.copies = period, copies_class(period, run)
     # An imperfect repeat leaves the indel's place, and the reads around it, in doubt for longer.
     if allele.kind == DELETE or run >= length:
@@ -102,7 +99,7 @@ def describe(allele: Row, reference: Array, pool: Array) -> None:
 
 
 @helper
-def _adjoining_repeat(reference: Array, start: int, step: int, most: int) -> int:
+def _adjoining_repeat(reference: Codes, start: int, step: int, most: int) -> int:
     """The length, at ``most``, of any short-period repeat that fills the flank from ``start``."""
     for period in range(1, _SLIDING_PERIODS + 1):
         length = _LOOSE_BASES
@@ -117,7 +114,7 @@ def _adjoining_repeat(reference: Array, start: int, step: int, most: int) -> int
 
 
 @helper
-def _similar_run(reference: Array, start: int, shift: int, step: int) -> int:
+def _similar_run(reference: Codes, start: int, shift: int, step: int) -> int:
     """How far, in the direction of ``step``, the reference resembles itself ``shift`` bases on."""
     score = best = extent = 0
     for length in range(LONGEST_REPEAT):
@@ -131,22 +128,10 @@ def _similar_run(reference: Array, start: int, shift: int, step: int) -> int:
 
 
 @helper
-def _substitution_class(reference: Array, position: int, base: int) -> int:
+def _substitution_class(reference: Codes, position: int, base: int) -> int:
     before, here, after = reference[position - 1], reference[position], reference[position + 1]
     if here | base == _C | _T:
         return (LOSES_CPG if here == _C else GAINS_CPG) if after == _G else TRANSITION
     if here | base == _A | _G:
         return (LOSES_CPG if here == _G else GAINS_CPG) if before == _C else TRANSITION
     return TRANSVERSION
-
-
-@helper
-def allele_prior(model: Row, allele: Row) -> float:
-    """The chance that a sample carries this allele."""
-    if allele.kind == SUBSTITUTE:
-        return float(model.snv_rate[allele.context])
-    if allele.context:
-        rate, unit = model.repeat_rate[allele.context - 1, allele.copies], allele.context
-    else:  # a novel insertion is one of several that could be made here
-        rate, unit = model.indel_rate * (_NOVEL_SHARE if allele.novel else 1.0), 1
-    return float(rate * _SIZE_SHARES[min(allele.context, 2), allele.length // unit])

@@ -1,4 +1,7 @@
-"""The alleles that are worth genotyping: those that errors alone would seldom produce."""
+"""The alleles that are worth genotyping: those that errors alone would seldom produce.
+
+They are judged against a typical genome's variation, so that a sample's own rates bear on no PL.
+"""
 
 import math
 from typing import NamedTuple
@@ -8,22 +11,26 @@ import numpy as np
 from allelic.calling.discovery.alleles import (
     ALLELE,
     LONGEST_INDEL,
-    allele_prior,
+    Allele,
+    Alleles,
     describe,
     normalise,
 )
-from allelic.calling.model import context_at, garbled, poorness, substitution_error
+from allelic.calling.model.errors import Profile, context_at, garbled, poorness, substitution_error
+from allelic.calling.model.variation import TYPICAL, allele_rate
+from allelic.calling.model.whole import Model
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import GRAIN, Batch
-from allelic.reads.records import DELETE, INSERT, REVERSE, SKIP, base_at
+from allelic.reads.records import DELETE, INSERT, REVERSE, SKIP, Codes, Read, base_at
 from allelic.reads.scan import NEARBY, SUBSTITUTE, Differences, fill_depth
 
 NO_ALLELE = -1
-_LEAST_LOG_ODDS = -5.0
+_LEAST_LOG_ODDS = -5.0  # under 1%; a weaker allele is never called, and changes no call
 _SNV_SHARE, _INDEL_SHARE = 0.9, 0.5  # the least that an allele gets, of its fair share of reads
 _ANCHOR = 20  # bases that an aligner needs around an indel before it reports one
-_SMALLEST_ERROR = 1e-8
-_RIVAL_SHARE = 0.4
+_SMALLEST_ERROR = 1e-8  # no one read is surer than this, since it may be chimeric
+_RIVAL_SHARE = 0.4  # of the reads of a repeat's best allele; tuned
+_LEAST_SPANNING = 0.2  # the share of reads that is taken to span any indel
 
 _TALLY = row_type(
     next="i4",  # another allele at the same position
@@ -36,48 +43,49 @@ _TALLY = row_type(
 
 
 class Candidates(NamedTuple):
-    alleles: Array  # ALLELE rows, sorted by key
-    pool: Array  # the bases of insertions
+    alleles: Alleles  # ALLELE rows, sorted by key
+    pool: Codes  # the bases of insertions
     keys: Array  # the allele that each difference shows, or NO_ALLELE
-    weights: Array  # minus the log chance of each difference, were it an error
+    seen: Array  # ALLELE rows of all that any read shows, in no order
     coverage: Array  # (samples, reference / GRAIN) bases read in each grain of the reference
 
 
 def find_candidates(
-    batch: Batch, found: Differences, models: Array, ploidy: int, *, all_at: int | None = None
+    batch: Batch, found: Differences, model: Model, ploidy: int, *, all_at: int | None = None
 ) -> Candidates:
     """``all_at`` is a position whose alleles are kept however unlikely they are."""
     inserted = found.rows["length"][found.rows["kind"] == INSERT].clip(max=LONGEST_INDEL).sum()
+    room = np.empty(len(found.rows) + 1, ALLELE)
     seen = Candidates(
-        np.empty(len(found.rows) + 1, ALLELE),
+        room,
         np.empty(inserted + 1, np.uint8),
         np.empty(len(found.rows), np.int64),
-        np.empty(len(found.rows), np.float32),
-        np.empty((len(models), len(batch.reference) // GRAIN), np.float32),
+        room,
+        np.empty((len(model.libraries), len(batch.reference) // GRAIN), np.float32),
     )
-    count = _score_alleles(batch, found, models, ploidy, seen, np.empty(len(seen.alleles), _TALLY))
+    count = _score_alleles(batch, found, model, ploidy, seen, np.empty(len(room), _TALLY))
     alleles = seen.alleles[:count]
     if all_at is not None:
         alleles["score"][alleles["position"] == all_at] = 0
     chosen = alleles["score"] > _LEAST_LOG_ODDS
     kept = np.flatnonzero(chosen | _rival_lengths(alleles, chosen))
-    return seen._replace(alleles=alleles.take(kept[alleles["key"][kept].argsort()]))
+    return seen._replace(alleles=alleles.take(kept[alleles["key"][kept].argsort()]), seen=alleles)
 
 
-def _rival_lengths(alleles: Array, chosen: Array) -> Array:
+def _rival_lengths(alleles: Alleles, chosen: Array) -> Array:
     """Where a repeat seems to vary, its other common lengths must be in the contest."""
-    slips = np.flatnonzero((alleles["kind"] != SUBSTITUTE) & (alleles["context"] > 0))
-    positions, repeat = np.unique(alleles["position"][slips], return_inverse=True)
-    reads, most = alleles["reads"][slips], np.zeros(len(positions), np.int32)
-    np.maximum.at(most, repeat, reads * chosen[slips])
+    in_repeat = np.flatnonzero((alleles["kind"] != SUBSTITUTE) & (alleles["context"] > 0))
+    positions, repeat = np.unique(alleles["position"][in_repeat], return_inverse=True)
+    reads, most = alleles["reads"][in_repeat], np.zeros(len(positions), np.int32)
+    np.maximum.at(most, repeat, reads * chosen[in_repeat])
     rivals = np.zeros(len(alleles), np.bool_)
-    rivals[slips] = (most[repeat] > 0) & (reads >= np.maximum(_RIVAL_SHARE * most[repeat], 2))
+    rivals[in_repeat] = (most[repeat] > 0) & (reads >= np.maximum(_RIVAL_SHARE * most[repeat], 2))
     return rivals
 
 
 @helper
 def read_allele(
-    batch: Batch, read: Row, difference: Row, allele: Row, pool: Array, pooled: int
+    batch: Batch, read: Read, difference: Row, allele: Allele, pool: Codes, pooled: int
 ) -> bool:
     """Fill ``allele`` from a difference, with any inserted bases at ``pool[pooled:]``."""
     if difference.kind == SKIP or difference.length > LONGEST_INDEL:
@@ -92,35 +100,37 @@ def read_allele(
 
 
 @helper
-def _error_rate(model: Row, allele: Row, read: Row, quality: int, reference: Array) -> float:
+def _error_rate(
+    profile: Profile, allele: Allele, read: Read, quality: int, reference: Codes
+) -> float:
     if allele.kind == SUBSTITUTE:
         reverse = read.flag & REVERSE
         context = context_at(reference, allele.position, reference[allele.position], reverse)
-        return substitution_error(model, quality, context, allele.base, reverse)
+        return substitution_error(profile, quality, context, allele.base, reverse)
     loss = int(allele.kind == DELETE)
     if allele.context:
-        rate = model.slip_error[loss, allele.context - 1, allele.copies]
-        extension = model.slip_extension
+        rate = profile.stutter[loss, allele.context - 1, allele.copies]
+        extension = profile.stutter_extension
         extra = allele.length // allele.context - 1
     else:
-        rate, extension, extra = model.gap_error[loss], model.gap_extension, allele.length - 1
+        rate, extension, extra = profile.gap_error[loss], profile.gap_extension, allele.length - 1
     return float(rate * extension ** float(extra))
 
 
 @helper
-def _log_ratio(model: Row, allele: Row, tally: Row, depth: int, ploidy: int) -> float:
+def _log_ratio(read_length: float, allele: Allele, tally: Row, depth: int, ploidy: int) -> float:
     """How much better a variant explains one sample's reads than errors do."""
     fraction = min(_SNV_SHARE if allele.kind == SUBSTITUTE else _INDEL_SHARE, ploidy / 2) / ploidy
     if allele.kind != SUBSTITUTE:
         span = allele.end - allele.start + allele.length * (allele.kind == INSERT) + _ANCHOR
-        fraction *= max(0.2, 1 - span / model.read_length)
+        fraction *= max(_LEAST_SPANNING, 1 - span / read_length)
     others = max(depth - tally.reads, 0)
     fraction = max(fraction, tally.reads / (tally.reads + others + 0.5))
     return float(tally.weight + tally.reads * math.log(fraction) + others * math.log(1 - fraction))
 
 
 @helper
-def _pool(allele: Row, tally: Row, log_ratio: float, log_prior: float, samples: int) -> None:
+def _pool(allele: Allele, tally: Row, log_ratio: float, log_prior: float, samples: int) -> None:
     """Add one sample's evidence. An allele's first carrier is rare; each next one is less so."""
     rarity = math.log(samples) if samples > 1 else 0.0
     allele.score = max(allele.score, log_prior + log_ratio - rarity)
@@ -143,7 +153,7 @@ def _sum_grains(depth: Array, coverage: Array) -> None:
 
 @kernel
 def _score_alleles(
-    batch: Batch, found: Differences, models: Array, ploidy: int, seen: Candidates, tallies: Array
+    batch: Batch, found: Differences, model: Model, ploidy: int, seen: Candidates, tallies: Array
 ) -> int:
     """Give every allele that any read shows its log odds, and return how many there are."""
     alleles, reference = seen.alleles, batch.reference
@@ -152,15 +162,17 @@ def _score_alleles(
     for position in range(len(reference)):
         first_at[position] = NO_ALLELE
     count = pooled = 0
-    for sample in range(len(models)):
-        model, shown = models[sample], 0
+    samples = len(model.libraries)
+    for sample in range(samples):
+        read_length, shown = model.libraries[sample].read_length, 0
         first, last = batch.first_read[sample], batch.first_read[sample + 1]
         for index in range(first, last):
             read = batch.reads[index]
+            profile = model.profiles[read.profile]
             for row in range(found.first[index], found.first[index + 1]):
                 difference, new = found.rows[row], alleles[count]
                 if not read_allele(batch, read, difference, new, seen.pool, pooled):
-                    seen.keys[row], seen.weights[row] = NO_ALLELE, -math.log(_SMALLEST_ERROR)
+                    seen.keys[row] = NO_ALLELE
                     continue
                 seen.keys[row], known = new.key, first_at[new.position]
                 while known != NO_ALLELE and alleles[known].key != new.key:
@@ -177,18 +189,18 @@ def _score_alleles(
                     tally.sample, tally.reads, tally.weight = sample, 0, 0.0
                     in_sample[shown] = known
                     shown += 1
-                error = _error_rate(model, alleles[known], read, difference.quality, reference)
-                error += garbled(poorness(model, difference.poor / NEARBY))
+                error = _error_rate(profile, alleles[known], read, difference.quality, reference)
+                error += garbled(poorness(profile, difference.poor / NEARBY))
                 tally.reads += 1
-                seen.weights[row] = -math.log(max(error, _SMALLEST_ERROR))
-                tally.weight += seen.weights[row]
+                tally.weight -= math.log(max(error, _SMALLEST_ERROR))
 
         fill_depth(batch.reads, found, first, last, depth)
         _sum_grains(depth, seen.coverage[sample])
         for index in range(shown):
             allele, tally = alleles[in_sample[index]], tallies[in_sample[index]]
-            allele.reads = max(allele.reads, tally.reads)
-            log_ratio = _log_ratio(model, allele, tally, depth[allele.position], ploidy)
+            if tally.reads > allele.reads:
+                allele.reads, allele.weight = tally.reads, tally.weight
+            log_ratio = _log_ratio(read_length, allele, tally, depth[allele.position], ploidy)
             if log_ratio > _LEAST_LOG_ODDS:
-                _pool(allele, tally, log_ratio, math.log(allele_prior(model, allele)), len(models))
+                _pool(allele, tally, log_ratio, math.log(allele_rate(TYPICAL[0], allele)), samples)
     return count

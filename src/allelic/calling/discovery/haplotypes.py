@@ -8,39 +8,45 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allelic.calling.discovery.alleles import Alleles
 from allelic.calling.discovery.candidates import Candidates
-from allelic.calling.discovery.observations import Observations
-from allelic.jit.compiled import Array, Row, helper, kernel, view
-from allelic.reads.records import DELETE, INSERT, mixed
+from allelic.calling.discovery.loci import Loci, Locus, alleles_of
+from allelic.calling.discovery.observations import Observation, Observations
+from allelic.calling.model.variation import UNSEEN
+from allelic.jit.compiled import Array, helper, kernel, view
+from allelic.reads.records import DELETE, INSERT, Codes, mixed
 from allelic.reads.scan import SUBSTITUTE
 
-MOST_HAPLOTYPES = 24
+MOST_HAPLOTYPES = 24  # which give a diploid 300 genotypes
 MOST_INSERTED = 300  # bases, in one haplotype
-UNSEEN = 1 << 62  # the mask of a gVCF's <NON_REF>
+LONGEST_SPELLING = 4 * MOST_INSERTED + 1024
 
 _SPARE_HAPLOTYPES = 4  # beyond the ploidy, for each sample
-_LEADING_ALLELES = 3
+_LEADING_ALLELES = 3  # that are also proposed alone
 _MOST_PROPOSALS = 256
-_LEAST_SHARE, _ENOUGH_READS = 0.12, 2.0
+_LEAST_SHARE, _ENOUGH_READS = 0.12, 2.0  # a haplotype needs either, in some sample
+# The first few haplotypes are also tried joined, a few times, where their alleles lie so far apart.
 _JOINED_FROM, _MOST_JOINS, _APART = 5, 3, 20
 _JOINED, _ALONE, _PARTIAL_READ, _FORCED = 0.001, 0.01, 0.6, 1e9  # votes; a whole read's is 1
 
+Masks = Array
+
 
 class Haplotypes(NamedTuple):
-    masks: Array
+    masks: Masks
     first: Array  # (loci + 1,)
 
 
 class _Votes(NamedTuple):
-    masks: Array
+    masks: Masks
     weights: Array
     size: Array
 
 
 def choose_haplotypes(
-    reference: Array,
+    reference: Codes,
     candidates: Candidates,
-    loci: Array,
+    loci: Loci,
     observations: Observations,
     *,
     ploidy: int,
@@ -69,31 +75,30 @@ def masks_of(haplotypes: Haplotypes, locus: int) -> Array:
 
 @helper
 def spell(
-    reference: Array, candidates: Candidates, locus: Row, mask: int, flank: int, out: Array
+    reference: Codes, alleles: Alleles, pool: Codes, mask: int, span: tuple[int, int], out: Array
 ) -> int:
-    """Write a haplotype's bases and return their number, or -1 if its alleles overlap."""
-    at, size, inserted = locus.start - flank, 0, 0
-    for bit in range(locus.alleles + 1):
-        is_last = bit == locus.alleles
-        if not (is_last or mask >> bit & 1):
+    """Write a haplotype's bases over a span and return their number, or -1 if alleles overlap."""
+    at, size, inserted = span[0], 0, 0
+    for bit in range(len(alleles)):
+        if not mask >> bit & 1:
             continue
-        allele = candidates.alleles[locus.first_allele + bit - is_last]
-        until = locus.end + flank if is_last else allele.position + (allele.kind != SUBSTITUTE)
-        inserted += allele.length * (allele.kind == INSERT and not is_last)
+        allele = alleles[bit]
+        until = allele.position + (allele.kind != SUBSTITUTE)
+        inserted += allele.length * (allele.kind == INSERT)
         if until < at or inserted > MOST_INSERTED:
             return -1
         for position in range(at, until):
             out[size] = reference[position]
             size += 1
-        if is_last:
-            break
-        at = until + allele.length * (allele.kind != INSERT)
-        for index in range(allele.length * (allele.kind != DELETE)):
-            out[size] = (
-                candidates.pool[allele.inserted + index] if allele.kind == INSERT else allele.base
-            )
-            size += 1
-    return size
+        at = until if allele.kind == INSERT else until + allele.length
+        if allele.kind != DELETE:
+            for index in range(allele.length):
+                out[size] = pool[allele.inserted + index] if allele.kind == INSERT else allele.base
+                size += 1
+    for position in range(at, span[1]):
+        out[size] = reference[position]
+        size += 1
+    return size if at <= span[1] else -1
 
 
 @helper
@@ -121,7 +126,7 @@ def _take_best(votes: _Votes) -> tuple[int, float]:
 
 
 @helper
-def _spanned(alleles: Array, locus: Row, row: Row) -> int:
+def _spanned(alleles: Alleles, locus: Locus, row: Observation) -> int:
     mask = 0
     for bit in range(locus.alleles):
         allele = alleles[locus.first_allele + bit]
@@ -130,7 +135,9 @@ def _spanned(alleles: Array, locus: Row, row: Row) -> int:
 
 
 @helper
-def _sample_votes(alleles: Array, locus: Row, rows: Array, balance: Array, votes: _Votes) -> float:
+def _sample_votes(
+    alleles: Alleles, locus: Locus, rows: Array, balance: Array, votes: _Votes
+) -> float:
     """Count one sample's reads by the alleles that they show, and return their total weight."""
     for bit in range(locus.alleles):
         balance[bit] = 0
@@ -156,7 +163,7 @@ def _sample_votes(alleles: Array, locus: Row, rows: Array, balance: Array, votes
 
 
 @helper
-def _vote_for_leading_alleles(alleles: Array, votes: _Votes) -> None:
+def _vote_for_leading_alleles(alleles: Alleles, votes: _Votes) -> None:
     """Propose the commonest alleles alone, since noisy reads may never show them so."""
     for bit in range(len(alleles)):
         commoner = 0
@@ -167,12 +174,13 @@ def _vote_for_leading_alleles(alleles: Array, votes: _Votes) -> None:
 
 
 @helper
-def _lie_apart(alleles: Array, mask: int, other: int) -> bool:
+def _lie_apart(alleles: Alleles, mask: int, other: int) -> bool:
     apart = True
     for bit in range(len(alleles)):
-        for other_bit in range(len(alleles) * (mask >> bit & 1)):
-            near = abs(alleles[bit].position - alleles[other_bit].position) < _APART
-            apart &= not (near and other >> other_bit & 1)
+        if mask >> bit & 1:
+            for other_bit in range(len(alleles)):
+                near = abs(alleles[bit].position - alleles[other_bit].position) < _APART
+                apart &= not (near and other >> other_bit & 1)
     return apart
 
 
@@ -185,7 +193,7 @@ def _digest(size: int, bases: Array) -> int:
 
 
 @helper
-def _propose_joins(alleles: Array, mask: int, others: Array, votes: _Votes) -> int:
+def _propose_joins(alleles: Alleles, mask: int, others: Array, votes: _Votes) -> int:
     """Two haplotypes that lie well apart may be halves of one, which no read shows whole."""
     joins = 0
     for index in range(1, len(others)):
@@ -197,21 +205,21 @@ def _propose_joins(alleles: Array, mask: int, others: Array, votes: _Votes) -> i
 
 @helper
 def _elect(
-    reference: Array,
+    reference: Codes,
     candidates: Candidates,
-    locus: Row,
+    locus: Locus,
     votes: _Votes,
     bases: Array,
     digests: Array,
     out: Array,
 ) -> int:
     """Write the heaviest masks that spell different sequences, and return how many there are."""
-    alleles, count, joins = candidates.alleles[locus.first_allele :][: locus.alleles], 0, 0
+    alleles, count, joins = alleles_of(candidates.alleles, locus), 0, 0
     while count < len(digests):
         mask, weight = _take_best(votes)
         if weight <= 0:
             break
-        size = spell(reference, candidates, locus, mask, 0, bases)
+        size = spell(reference, alleles, candidates.pool, mask, (locus.start, locus.end), bases)
         digest, is_new = _digest(size, bases), size >= 0
         for index in range(count):
             is_new &= digests[index] != digest or weight >= _FORCED
@@ -225,9 +233,9 @@ def _elect(
 
 @kernel
 def _choose(
-    reference: Array,
+    reference: Codes,
     candidates: Candidates,
-    loci: Array,
+    loci: Loci,
     observations: Observations,
     forced: Haplotypes,
     limits: tuple[int, int, int],
@@ -238,15 +246,17 @@ def _choose(
     per_sample, most, unseen = limits
     samples = (len(observations.first) - 1) // max(len(loci), 1)
     balance, digests = np.empty(64, np.int64), np.empty(most, np.int64)
-    bases = np.empty(4 * MOST_INSERTED + 1024, np.uint8)
+    bases = np.empty(LONGEST_SPELLING, np.uint8)
     for number in range(len(loci)):
         locus = loci[number]
         of_all.size[0] = 0
         _vote(of_all, 0, math.inf)
         for index in range(forced.first[number], forced.first[number + 1]):
             _vote(of_all, forced.masks[index], _FORCED)
-        _vote_for_leading_alleles(candidates.alleles[locus.first_allele :][: locus.alleles], of_all)
-        for cell in range(number * samples, (number + 1) * samples * (locus.alleles > 1)):
+        _vote_for_leading_alleles(alleles_of(candidates.alleles, locus), of_all)
+        for cell in range(number * samples, (number + 1) * samples):
+            if locus.alleles == 1:  # which has had its vote
+                break
             rows = observations.rows[observations.first[cell] : observations.first[cell + 1]]
             total = _sample_votes(candidates.alleles, locus, rows, balance, of_sample)
             for _ in range(per_sample):

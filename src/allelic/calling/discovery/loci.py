@@ -5,12 +5,13 @@ Where a group starts and ends depends only on the alleles nearby, so every shard
 
 import numpy as np
 
-from allelic.calling.model import INDEL, SLIP, SNV
-from allelic.jit.compiled import Array, row_type
+from allelic.calling.discovery.alleles import Alleles
+from allelic.jit.compiled import Array, Row, row_type, view
 from allelic.reads.batch import Batch
 from allelic.reads.scan import SUBSTITUTE
-from allelic.reads.spans import contains
+from allelic.reads.spans import Keys, Spans, contains
 
+KINDS = SNV, INDEL, IN_REPEAT = range(3)
 WIDEST_LOCUS = 96  # from its first allele's position to its last's
 MOST_ALLELES = 60  # each is a bit of a haplotype's mask
 REACH = 512  # no locus bears on a position farther than this from its start
@@ -18,9 +19,13 @@ MARGIN = 2560  # the farthest that a read can lie from a locus and still bear on
 
 _SNV_REACH, _INDEL_REACH = 1, 8  # neighbours within a codon, or an indel's flank, are joined
 _LEAST_LOG_ODDS = -2.5  # of a locus's best allele. Weaker ones are candidates only beside it
-_FIXED_CUTS = 1024
-_LONG_CHAIN = 256
+# SNVs that are plain in the reads reach farther, since they may be parts of one complex allele. In
+# that, six bases in a row match the reference by a chance of 1 in 4,000.
+_PLAIN_SNV_REACH, _PLAIN_READS = 3, 2
+_LONG_CHAIN, _FIXED_CUTS = 256, 1024  # a chain of alleles so long is cut on a grid of this step
 
+Locus = Row
+Loci = Array
 LOCUS = row_type(
     key="i8",  # of its first allele's position
     block="i8",
@@ -28,16 +33,22 @@ LOCUS = row_type(
     end="i4",
     first_allele="i4",
     alleles="i4",
-    kind="u1",  # SNV; INDEL if it has one; SLIP if it has one in a repeat
+    kind="u1",  # SNV; INDEL if it has one; IN_REPEAT if it has one in a repeat
 )
 
 
-def find_loci(batch: Batch, alleles: Array, spans: Array, block_size: int, most: int) -> Array:
+@view
+def alleles_of(alleles: Alleles, locus: Locus) -> Alleles:
+    return alleles[locus.first_allele : locus.first_allele + locus.alleles]
+
+
+def find_loci(batch: Batch, alleles: Alleles, spans: Spans, block_size: int, most: int) -> Loci:
     """The loci that start in the spans. Only at one position can they exceed ``most`` alleles."""
     if len(alleles) == 0:
         return np.empty(0, LOCUS)
     position, is_indel = alleles["position"].astype(np.int64), alleles["kind"] != SUBSTITUTE
-    reach = np.where(is_indel, _INDEL_REACH, _SNV_REACH)
+    is_plain = (alleles["score"] > 0) & (alleles["reads"] >= _PLAIN_READS)
+    reach = np.where(is_indel, _INDEL_REACH, np.where(is_plain, _PLAIN_SNV_REACH, _SNV_REACH))
     reached = np.maximum.accumulate(alleles["end"] + reach)
     needed = np.minimum.accumulate((alleles["start"] - reach)[::-1])[::-1]
     starts_locus = np.r_[True, needed[1:] >= reached[:-1]]
@@ -53,7 +64,7 @@ def find_loci(batch: Batch, alleles: Array, spans: Array, block_size: int, most:
     loci["start"] = np.minimum.reduceat(alleles["start"], first)
     loci["end"] = np.maximum.reduceat(alleles["end"], first)
     loci["first_allele"], loci["alleles"] = first, np.minimum(last - first, MOST_ALLELES)
-    kinds = np.where(is_indel, np.where(alleles["context"], SLIP, INDEL), SNV)
+    kinds = np.where(is_indel, np.where(alleles["context"], IN_REPEAT, INDEL), SNV)
     loci["kind"] = np.maximum.reduceat(kinds, first)
     promising = np.maximum.reduceat(alleles["score"], first) > _LEAST_LOG_ODDS
     return loci.compress(promising & contains(spans, loci["key"]))
@@ -64,7 +75,7 @@ def _ranges(starts: Array) -> tuple[Array, Array]:
     return first, np.r_[first[1:], len(starts)]
 
 
-def _cuts(keys: Array, alleles: Array, most: int) -> Array:
+def _cuts(keys: Keys, alleles: Alleles, most: int) -> Array:
     """Split a chain that is too large, always at its widest gap, and never within a position."""
     moved = np.diff(keys, prepend=-1) > 0
     gaps = alleles["start"] - np.maximum.accumulate(np.r_[0, alleles["end"][:-1]])

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.discovery.alleles import LONGEST_REPEAT
+from allelic.calling.discovery.alleles import LONGEST_REPEAT, Alleles
 from allelic.calling.discovery.candidates import Candidates
+from allelic.calling.discovery.loci import Loci, Locus
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.jit.native import prefetch
 from allelic.reads.batch import Batch
@@ -15,6 +16,9 @@ from allelic.reads.records import (
     PROPER_PAIR,
     SKIP,
     SUPPLEMENTARY,
+    Data,
+    Read,
+    Reads,
     is_aligned,
     mixed,
     name_hash,
@@ -26,9 +30,10 @@ from allelic.reads.scan import GOOD_QUALITY, SUBSTITUTE, Differences
 
 FLANK = 10  # bases on each side of a locus that hold a realigned read in place
 _LOOK_BACK = LONGEST_REPEAT + 2 * FLANK  # no later locus reaches farther back than this
-_ODD_CLIP = 8
+_ODD_CLIP, _ODD_PART = 8, 20  # a clip is odd from so many bases, and from one part in so many
 _AHEAD = 8  # reads
 
+Observation = Row
 OBSERVATION = row_type(
     shown="i8",  # a bit for each of the locus's alleles that the alignment shows
     read="i4",
@@ -48,7 +53,7 @@ class Observations(NamedTuple):
     fragments: int  # fragment numbers are below this
 
 
-def observe(batch: Batch, found: Differences, candidates: Candidates, loci: Array) -> Observations:
+def observe(batch: Batch, found: Differences, candidates: Candidates, loci: Loci) -> Observations:
     samples = len(batch.first_read) - 1
     # A read starts its search at the first locus that ends after it starts.
     ends = np.maximum.accumulate(loci["end"])
@@ -58,19 +63,24 @@ def observe(batch: Batch, found: Differences, candidates: Candidates, loci: Arra
     _count(batch.reads, starts, ends, overlapped, first[1:].reshape(len(loci), samples))
     first = first.cumsum()
     rows = np.empty(first[-1], OBSERVATION)
-    names = np.zeros(1 << int(len(rows) * 3 // 2).bit_length(), np.int64)
+    names = name_table(len(rows))
     _observe(batch, found, candidates, loci, overlapped, first[:-1].copy(), names, rows)
     return Observations(rows, first, len(names))
 
 
+def name_table(names: int) -> Array:
+    """An empty table for ``slot_of``, with room for that many names."""
+    return np.zeros(1 << int(names * 3 // 2).bit_length(), np.int64)
+
+
 @helper
-def is_realigned(locus: Row) -> bool:
+def is_realigned(locus: Locus) -> bool:
     """A single position with only substitutions is read straight off the alignments."""
     return bool(locus.end - locus.start > 1)
 
 
 @kernel
-def _count(reads: Array, starts: Array, ends: Array, overlapped: Array, counts: Array) -> None:
+def _count(reads: Reads, starts: Array, ends: Array, overlapped: Array, counts: Array) -> None:
     """Find each read's range of the loci, and count the reads of each locus and sample."""
     first = 0
     for index in range(len(reads)):
@@ -88,7 +98,7 @@ def _count(reads: Array, starts: Array, ends: Array, overlapped: Array, counts: 
 
 @helper
 def _seek(
-    data: Array, read: Row, cursor: tuple[int, int, int], target: int
+    data: Data, read: Read, cursor: tuple[int, int, int], target: int
 ) -> tuple[int, int, int]:
     """Move a cursor (operation, position, offset) on to the operation that holds ``target``."""
     step, position, offset = cursor
@@ -103,7 +113,9 @@ def _seek(
 
 
 @helper
-def _cut(data: Array, read: Row, cursor: tuple[int, int, int], locus: Row, row: Row) -> None:
+def _cut(
+    data: Data, read: Read, cursor: tuple[int, int, int], locus: Locus, row: Observation
+) -> None:
     """Find the read's bases over a locus. Of a spliced read, those of one exon."""
     flank = FLANK if is_realigned(locus) else 0
     low, high = locus.start - flank, locus.end + flank
@@ -129,8 +141,15 @@ def _cut(data: Array, read: Row, cursor: tuple[int, int, int], locus: Row, row: 
 
 
 @helper
-def _fragment(names: Array, name: int) -> int:
+def fragment_name(data: Data, read: Read, index: int) -> int:
+    """A hash that mates share. ``index`` tells unpaired reads apart."""
+    return mixed(name_hash(data, read), read.sample if read.flag & PAIRED else -1 - index)
+
+
+@helper
+def slot_of(names: Array, name: int) -> int:
     """The slot of a name in an open-addressed table, which it takes if it is new."""
+    name |= 1  # 0 marks an empty slot
     slot = name >> 8 & len(names) - 1
     while names[slot] and names[slot] != name:
         slot = slot + 1 & len(names) - 1
@@ -145,14 +164,14 @@ def _is_confident(difference: Row) -> bool:
 
 
 @helper
-def _is_odd(read: Row, clipped: int) -> bool:
+def _is_odd(read: Read, clipped: int) -> bool:
     improper = read.flag & (PAIRED | PROPER_PAIR) == PAIRED
     split = read.flag & (MATE_UNMAPPED | SUPPLEMENTARY) != 0
-    return bool(improper or split or clipped >= max(_ODD_CLIP, read.length // 20))
+    return bool(improper or split or clipped >= max(_ODD_CLIP, read.length // _ODD_PART))
 
 
 @helper
-def _shown(differences: Array, keys: Array, alleles: Array, locus: Row) -> tuple[int, int]:
+def _shown(differences: Array, keys: Array, alleles: Alleles, locus: Locus) -> tuple[int, int]:
     """The mask of the locus's alleles among a read's differences, and the confident ones there."""
     mask = confident = 0
     for index in range(len(differences)):
@@ -170,7 +189,7 @@ def _observe(
     batch: Batch,
     found: Differences,
     candidates: Candidates,
-    loci: Array,
+    loci: Loci,
     overlapped: Array,
     next_row: Array,
     names: Array,
@@ -190,14 +209,14 @@ def _observe(
         for at in range(nearest, last):
             confident += _is_confident(found.rows[at])
         odd = _is_odd(read, found.clipped[index])
-        name = mixed(name_hash(batch.data, read), read.sample if read.flag & PAIRED else -1 - index)
+        name = fragment_name(batch.data, read, index)
         cursor, block, fragment = (0, read.start, 0), -1, 0
         for number in range(overlapped[index, 0], overlapped[index, 1]):
             locus, cell = loci[number], number * samples + read.sample
             row = rows[next_row[cell]]
             next_row[cell] += 1
             if locus.block != block:
-                block, fragment = locus.block, _fragment(names, mixed(name, locus.block) | 1)
+                block, fragment = locus.block, slot_of(names, mixed(name, locus.block))
             cursor = _seek(batch.data, read, cursor, locus.start - _LOOK_BACK)
             _cut(batch.data, read, cursor, locus, row)
 

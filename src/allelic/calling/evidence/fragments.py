@@ -5,27 +5,41 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allelic.calling.discovery.alleles import Alleles
 from allelic.calling.discovery.candidates import Candidates
-from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, UNSEEN, Haplotypes, masks_of
-from allelic.calling.discovery.observations import Observations, is_realigned
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes, Masks, masks_of
+from allelic.calling.discovery.loci import Loci, Locus
+from allelic.calling.discovery.observations import Observation, Observations, is_realigned
 from allelic.calling.evidence.window import Window, align_reads, lay_out, load_read, new_window
-from allelic.calling.model import context_at, garbled, poorness, substitution_error
+from allelic.calling.model.errors import (
+    Profile,
+    Profiles,
+    context_at,
+    garbled,
+    poorness,
+    substitution_error,
+)
+from allelic.calling.model.variation import UNSEEN
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type, view
 from allelic.jit.lanes import LANES
 from allelic.jit.native import prefetch
-from allelic.reads.batch import Batch
-from allelic.reads.records import REVERSE, base_at, is_acgt, qualities_start, quality_at
+from allelic.reads.batch import GRAIN, Batch
+from allelic.reads.records import REVERSE, Data, Read, base_at, is_acgt, qualities_start, quality_at
 from allelic.reads.scan import NEARBY, count_poor
 
 FORWARD, BACKWARD, BOTH_STRANDS = 0, 1, 2
-TOP_MAPQ = 60
+TOP_MAPQ = 60  # bwa's and minimap2's
 TELLING = 0.4  # a fragment favours a haplotype if every other is less likely than this
 
-_SMALLEST_LIKELIHOOD, _MISFIT = 1e-8, 1e-5
+_SMALLEST_LIKELIHOOD = 1e-8  # no one read is surer than this, since it may be chimeric
+_MISFIT = 1e-5  # the floor, per fourth root of how ill a read fits its best haplotype; tuned
+_NEAR_GRAINS, _FAR_GRAINS = 6, 16  # the stretch on each side of a locus that gives its usual depth
 _AHEAD = 2 * LANES  # observations
 # By MAPQ, the chance that a read is misplaced and shows the reference, or one given other allele.
-_MISPLACED = np.minimum(10 ** np.outer(np.arange(TOP_MAPQ + 1), [-0.1, -0.13]), 0.5)
+# The first is MAPQ's own definition. Its cap leaves reads misplaced alike to the likelihood.
+_MISPLACED = np.minimum(10 ** np.outer(np.arange(TOP_MAPQ + 1), [-0.1, -0.13]), 0.1)
 
+Fragments = Array
 FRAGMENT = row_type(
     fragment="i4",
     mismatches="f4",
@@ -39,65 +53,78 @@ FRAGMENT = row_type(
 
 
 class Evidence(NamedTuple):
-    """A cell is one sample at one locus: number ``locus × samples + sample``."""
+    """A cell is one sample at one locus."""
 
-    fragments: Array  # FRAGMENT rows
+    fragments: Fragments
     likelihoods: Array  # for each cell a (fragments, haplotypes) table, whose rows peak at 1
-    first: Array  # (cells,) where each cell's fragments start
+    first: Array  # (loci, samples) where each cell's fragments start, as are the next three
     sizes: Array
     first_likelihood: Array
+    excess_depth: Array  # the depth over that of the better-covered side
+    numbered: int  # fragment numbers are below this
 
 
 def weigh(
     batch: Batch,
     candidates: Candidates,
-    loci: Array,
+    loci: Loci,
     observations: Observations,
     haplotypes: Haplotypes,
-    models: Array,
+    profiles: Profiles,
 ) -> Evidence:
-    sizes = np.diff(observations.first) * np.diff(haplotypes.first).repeat(len(models))
+    shape = len(loci), len(candidates.coverage)
+    sizes = np.diff(observations.first).reshape(shape) * np.diff(haplotypes.first)[:, None]
     evidence = Evidence(
-        np.empty(len(observations.rows), FRAGMENT),
-        np.empty(sizes.sum(), np.float32),
-        observations.first[:-1],
-        np.zeros(len(sizes), np.int64),
-        sizes.cumsum() - sizes,
+        fragments=np.empty(len(observations.rows), FRAGMENT),
+        likelihoods=np.empty(sizes.sum(), np.float32),
+        first=observations.first[:-1].reshape(shape),
+        sizes=np.zeros(shape, np.int64),
+        first_likelihood=sizes.cumsum().reshape(shape) - sizes,
+        excess_depth=np.empty(shape, np.float32),
+        numbered=observations.fragments,
     )
     places = np.full(observations.fragments, -1, np.int32)
     _weigh(
-        batch, candidates, loci, observations, haplotypes, models, new_window(), places, evidence
+        batch, candidates, loci, observations, haplotypes, profiles, new_window(), places, evidence
     )
     return evidence
 
 
 @view
-def fragments_of(evidence: Evidence, cell: int) -> Array:
-    return evidence.fragments[evidence.first[cell] :][: evidence.sizes[cell]]
+def fragments_of(evidence: Evidence, locus: int, sample: int) -> Fragments:
+    return evidence.fragments[evidence.first[locus, sample] :][: evidence.sizes[locus, sample]]
 
 
 @view
-def likelihoods_of(evidence: Evidence, cell: int, haplotypes: int) -> Array:
-    return evidence.likelihoods[evidence.first_likelihood[cell] :][
-        : evidence.sizes[cell] * haplotypes
-    ]
+def likelihoods_of(evidence: Evidence, locus: int, sample: int, haplotypes: int) -> Array:
+    start = evidence.first_likelihood[locus, sample]
+    return evidence.likelihoods[start : start + evidence.sizes[locus, sample] * haplotypes]
 
 
 @helper
-def _poorness(data: Array, read: Row, row: Row, model: Row) -> float:
+def _excess_depth(coverage: Array, locus: Locus) -> float:
+    here, left, right = locus.start // GRAIN, 0.0, 0.0
+    for distance in range(_NEAR_GRAINS, _FAR_GRAINS):
+        left += coverage[max(here - distance, 0)]
+        right += coverage[min(here + distance, len(coverage) - 1)]
+    return float(coverage[here] * (_FAR_GRAINS - _NEAR_GRAINS) / max(left, right, 1.0))
+
+
+@helper
+def _poorness(data: Data, read: Read, row: Observation, profile: Profile) -> float:
     """How far the worst stretch of a read over a locus exceeds the usual share of poor bases."""
     first = row.first - NEARBY // 2
     worst = before = count_poor(data, read, first)
     if row.last - row.first == 1:
-        return poorness(model, worst / NEARBY)
+        return poorness(profile, worst / NEARBY)
     for start in range(first + NEARBY, row.last + NEARBY // 2, NEARBY):
         poor = count_poor(data, read, start)
         worst, before = max(worst, before + poor), poor
-    return poorness(model, worst / (2 * NEARBY))
+    return poorness(profile, worst / (2 * NEARBY))
 
 
 @helper
-def _prefetch(batch: Batch, row: Row) -> None:
+def _prefetch(batch: Batch, row: Observation) -> None:
     read = batch.reads[row.read]
     prefetch(batch.data, read.bases + (row.first >> 1))
     prefetch(batch.data, qualities_start(read) + row.first - NEARBY)
@@ -105,7 +132,7 @@ def _prefetch(batch: Batch, row: Row) -> None:
 
 
 @helper
-def _has_bases(batch: Batch, locus: Row, row: Row) -> bool:
+def _has_bases(batch: Batch, locus: Locus, row: Observation) -> bool:
     if row.first == row.last:
         return False
     return (
@@ -115,25 +142,31 @@ def _has_bases(batch: Batch, locus: Row, row: Row) -> bool:
 
 @helper
 def _read_off(
-    batch: Batch, alleles: Array, locus: Row, masks: Array, models: Array, row: Row, out: Array
+    batch: Batch,
+    alleles: Alleles,
+    locus: Locus,
+    masks: Masks,
+    profiles: Profiles,
+    row: Observation,
+    out: Array,
 ) -> None:
     """The likelihoods of one read at a single position."""
     read = batch.reads[row.read]
     base, quality = base_at(batch.data, read, row.first), quality_at(batch.data, read, row.first)
-    model, reverse = models[read.sample], read.flag & REVERSE
+    profile, reverse = profiles[read.profile], read.flag & REVERSE
     for haplotype in range(len(masks)):
         true = batch.reference[locus.start]
         for bit in range(locus.alleles):
             true = alleles[locus.first_allele + bit].base if masks[haplotype] >> bit & 1 else true
         if base == true:
-            out[haplotype] = 1 - model.base_error[quality]
+            out[haplotype] = 1 - profile.base_error[quality]
         else:
             context = context_at(batch.reference, locus.start, true, reverse)
-            out[haplotype] = substitution_error(model, quality, context, base, reverse)
+            out[haplotype] = substitution_error(profile, quality, context, base, reverse)
 
 
 @helper
-def _normalise(values: Array, masks: Array, locus: Row, mapq: int, poor: float) -> None:
+def _normalise(values: Array, masks: Masks, locus: Locus, mapq: int, poor: float) -> None:
     """Scale a read's likelihoods to the best, and allow for its being misplaced or misread."""
     best, worst, known = 1e-300, 1.0, len(masks) - (masks[len(masks) - 1] == UNSEEN)
     for haplotype in range(known):
@@ -147,31 +180,45 @@ def _normalise(values: Array, masks: Array, locus: Row, mapq: int, poor: float) 
 
 
 @helper
-def _add(
-    read: Row,
-    row: Row,
-    poor: float,
-    locus: Row,
-    values: Array,
-    cell: int,
-    places: Array,
-    evidence: Evidence,
+def _to_end(read: Read, row: Observation, locus: Locus) -> int:
+    """The bases beyond a locus's first that a read has, coming from the side where it has fewer.
+
+    Clipped bases count where they are realigned.
+    """
+    before, after = locus.start - read.start, read.end - locus.end
+    if is_realigned(locus):
+        before = row.last - 1 - max(row.end - locus.end, 0)
+        after = read.length - 1 - row.first - max(locus.start - row.start, 0)
+    return int(min(max(min(before, after), 0), 255))
+
+
+@helper
+def _describe(
+    read: Read, row: Observation, locus: Locus, profile: Profile, poor: float, out: Row
 ) -> None:
-    """Add a read to a cell, as a new fragment or to its mate. ``places`` has their last rows."""
-    first, place = evidence.first[cell], places[row.fragment]
+    out.fragment, out.odd, out.mapq = row.fragment, row.odd, min(read.mapq, TOP_MAPQ)
+    out.mismatches = row.mismatches - profile.mismatches
+    out.to_end, out.poor = _to_end(read, row, locus), poor
+    out.strand = out.strands = BACKWARD if read.flag & REVERSE else FORWARD
+
+
+@helper
+def _add(
+    mate: Row, values: Array, cell: tuple[int, int], places: Array, evidence: Evidence
+) -> None:
+    """Add a read to a cell, as a new fragment or to its mate. ``places`` has their last rows.
+
+    ``mate`` describes it, and is the cell's next free row.
+    """
+    first, place = evidence.first[cell], places[mate.fragment]
     is_new = not first <= place < first + evidence.sizes[cell]
     if is_new:
-        place = places[row.fragment] = first + evidence.sizes[cell]
+        place = places[mate.fragment] = first + evidence.sizes[cell]
         evidence.sizes[cell] += 1
-    fragment, strand = evidence.fragments[place], BACKWARD if read.flag & REVERSE else FORWARD
-    to_end = min(max(min(locus.start - read.start, read.end - locus.end), 0), 255)
-    if is_new:
-        fragment.fragment, fragment.mismatches, fragment.odd = row.fragment, row.mismatches, row.odd
-        fragment.to_end, fragment.poor, fragment.mapq = to_end, poor, min(read.mapq, TOP_MAPQ)
-        fragment.strand = fragment.strands = strand
     else:
-        fragment.to_end, fragment.poor = max(fragment.to_end, to_end), min(fragment.poor, poor)
-        fragment.strands = strand if strand == fragment.strand else BOTH_STRANDS
+        both = evidence.fragments[place]
+        both.to_end, both.poor = max(both.to_end, mate.to_end), min(both.poor, mate.poor)
+        both.strands = mate.strand if mate.strand == both.strand else BOTH_STRANDS
 
     # Mates share any error of the library, so together they count as the surer one alone.
     at, peak = evidence.first_likelihood[cell] + (place - first) * len(values), 0.0
@@ -187,24 +234,28 @@ def _add(
 def _weigh(
     batch: Batch,
     candidates: Candidates,
-    loci: Array,
+    loci: Loci,
     observations: Observations,
     haplotypes: Haplotypes,
-    models: Array,
+    profiles: Profiles,
     window: Window,
     places: Array,
     evidence: Evidence,
 ) -> None:
     in_lane, likelihoods = np.empty(LANES, np.int64), np.empty((LANES, MOST_HAPLOTYPES + 1))
-    rows = observations.rows
+    rows, samples = observations.rows, len(candidates.coverage)
     for number in range(len(loci)):
         locus = loci[number]
         masks = masks_of(haplotypes, number)
         known = masks[: len(masks) - (masks[len(masks) - 1] == UNSEEN)]
-        realigned, first_cell = is_realigned(locus), number * len(models)
+        realigned, first_cell = is_realigned(locus), number * samples
+        for sample in range(samples):
+            evidence.excess_depth[number, sample] = _excess_depth(
+                candidates.coverage[sample], locus
+            )
         if realigned:
             lay_out(batch.reference, candidates, locus, known, window)
-        index, last = observations.first[first_cell], observations.first[first_cell + len(models)]
+        index, last = observations.first[first_cell], observations.first[first_cell + samples]
         while index < last:
             lanes = 0
             while index < last and lanes < LANES:
@@ -212,10 +263,16 @@ def _weigh(
                 _prefetch(batch, rows[min(index + _AHEAD, len(rows) - 1)])
                 if _has_bases(batch, locus, row):
                     if realigned:
-                        load_read(batch, locus, models, row, window, lanes)
+                        load_read(batch, locus, profiles, row, window, lanes)
                     else:
                         _read_off(
-                            batch, candidates.alleles, locus, known, models, row, likelihoods[lanes]
+                            batch,
+                            candidates.alleles,
+                            locus,
+                            known,
+                            profiles,
+                            row,
+                            likelihoods[lanes],
                         )
                     in_lane[lanes], lanes = index, lanes + 1
                 index += 1
@@ -224,6 +281,9 @@ def _weigh(
             for lane in range(lanes):
                 row, values = rows[in_lane[lane]], likelihoods[lane, : len(masks)]
                 read = batch.reads[row.read]
-                poor = _poorness(batch.data, read, row, models[read.sample])
+                profile, cell = profiles[read.profile], (number, int(read.sample))
+                poor = _poorness(batch.data, read, row, profile)
                 _normalise(values, masks, locus, read.mapq, poor)
-                _add(read, row, poor, locus, values, first_cell + read.sample, places, evidence)
+                mate = evidence.fragments[evidence.first[cell] + evidence.sizes[cell]]
+                _describe(read, row, locus, profile, poor, mate)
+                _add(mate, values, cell, places, evidence)

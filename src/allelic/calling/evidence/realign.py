@@ -1,24 +1,25 @@
 """The likelihood of a read given a haplotype, summed over alignments by a banded pair HMM.
 
-Besides ordinary gaps, a read may slip by whole units at each tandem repeat of the haplotype.
+Besides ordinary gaps, a read may stutter by whole units at each tandem repeat of the haplotype.
 Row r of the table is a base of the read; cell k of that row is base r + k of the haplotype, counted
 from the band's first diagonal. A matching base has likelihood 1. Each lane holds one read, with the
-rates of that read's sample.
+rates of that read's profile. The recursion is the forward algorithm of Durbin, Eddy, Krogh and
+Mitchison (1998), chapter 4.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.model import DELETION, INSERTION
+from allelic.calling.model.errors import DELETION, INSERTION, Profile
 from allelic.calling.repeats import copies_class
-from allelic.jit.compiled import Array, Row, helper
+from allelic.jit.compiled import Array, helper
 from allelic.jit.lanes import LANES, load, spread, store
 from allelic.jit.native import load_u8
-from allelic.reads.records import base_at, base_index, is_acgt, quality_at
+from allelic.reads.records import Data, Read, base_at, base_index, is_acgt, quality_at
 
-MOST_ROWS = 1024
-_MOST_UNITS = 3
+MOST_ROWS = 1024  # room for the widest locus with its longest insertion on either side
+_MOST_UNITS = 3  # of one stutter; longer ones are as rare as ordinary gaps
 _ANY_BASE = 4
 _OPEN_INSERTION, _LONGER_INSERTION, _OPEN_DELETION, _LONGER_DELETION, _CLOSE = range(5)
 # Values start high and have a floor, since float32 arithmetic is slow near zero.
@@ -31,7 +32,7 @@ class Aligner(NamedTuple):
     rows: Array  # (lanes, 2) the rows that each read takes
     emissions: Array  # (rows × 5, lanes) each read base given A, C, G, T or N
     gaps: Array  # (5, lanes)
-    slips: Array  # (haplotypes, repeats, 2 × units + 1, lanes) staying; then each gain and loss
+    stutters: Array  # (haplotypes, repeats, 2 × units + 1, lanes) staying; then each gain and loss
     matched: Array  # (cells, lanes), as are the next two
     inserted: Array
     deleted: Array
@@ -45,7 +46,7 @@ def new_aligner(haplotypes: int, repeats: int) -> Aligner:
         rows=np.zeros((LANES, 2), np.int64),
         emissions=table(5 * MOST_ROWS),
         gaps=table(5),
-        slips=np.zeros((haplotypes, repeats, 2 * _MOST_UNITS + 1, LANES), np.float32),
+        stutters=np.zeros((haplotypes, repeats, 2 * _MOST_UNITS + 1, LANES), np.float32),
         matched=table(MOST_ROWS),
         inserted=table(MOST_ROWS),
         deleted=table(MOST_ROWS),
@@ -58,35 +59,50 @@ def column_code(base: int) -> int:
 
 
 @helper
-def set_gaps(model: Row, aligner: Aligner, lane: int) -> None:
+def set_gaps(profile: Profile, aligner: Aligner, lane: int) -> None:
     gaps = aligner.gaps
-    gaps[_OPEN_INSERTION, lane] = model.gap_error[INSERTION] / 4  # of any one base
-    gaps[_LONGER_INSERTION, lane] = model.gap_extension / 4
-    gaps[_OPEN_DELETION, lane] = model.gap_error[DELETION]
-    gaps[_LONGER_DELETION, lane], gaps[_CLOSE, lane] = model.gap_extension, 1 - model.gap_extension
+    gaps[_OPEN_INSERTION, lane] = profile.gap_error[INSERTION] / 4  # of any one base
+    gaps[_LONGER_INSERTION, lane] = profile.gap_extension / 4
+    gaps[_OPEN_DELETION, lane] = profile.gap_error[DELETION]
+    gaps[_LONGER_DELETION, lane], gaps[_CLOSE, lane] = (
+        profile.gap_extension,
+        1 - profile.gap_extension,
+    )
 
 
 @helper
-def set_slips(model: Row, repeats: Array, aligner: Aligner, haplotype: int, lane: int) -> None:
+def set_stutters(
+    profile: Profile, repeats: Array, aligner: Aligner, haplotype: int, lane: int
+) -> None:
     for index in range(len(repeats)):
-        slips, period = aligner.slips[haplotype, index], repeats[index, 1]
+        stutters, period = aligner.stutters[haplotype, index], repeats[index, 1]
         copies = copies_class(period, repeats[index, 2])
-        gain = model.slip_error[INSERTION, period - 1, copies]
-        loss = model.slip_error[DELETION, period - 1, copies]
-        slips[0, lane], share = 1 - gain - loss, 1 - model.slip_extension
+        gain = profile.stutter[INSERTION, period - 1, copies]
+        loss = profile.stutter[DELETION, period - 1, copies]
+        stutters[0, lane], share = 1 - gain - loss, 1 - profile.stutter_extension
         for units in range(1, _MOST_UNITS + 1):
-            slips[2 * units - 1, lane], slips[2 * units, lane] = gain * share, loss * share
-            share *= model.slip_extension * (units + 1 < copies)
+            stutters[2 * units - 1, lane], stutters[2 * units, lane] = gain * share, loss * share
+            share *= profile.stutter_extension * (units + 1 < copies)
 
 
 @helper
 def set_read(
-    model: Row, data: Array, read: Row, first: int, last: int, row: int, aligner: Aligner, lane: int
+    profile: Profile,
+    data: Data,
+    read: Read,
+    first: int,
+    last: int,
+    row: int,
+    aligner: Aligner,
+    lane: int,
 ) -> None:
     """Put bases ``first`` to ``last`` of a read in a lane, from ``row`` on."""
     aligner.rows[lane, 0], aligner.rows[lane, 1] = row, row + last - first
     for offset in range(first, last):
-        base, error = base_at(data, read, offset), model.base_error[quality_at(data, read, offset)]
+        base, error = (
+            base_at(data, read, offset),
+            profile.base_error[quality_at(data, read, offset)],
+        )
         mismatch = error / (3 - 3 * error) if is_acgt(base) else 1.0
         emissions = aligner.emissions[5 * (row + offset - first) :]
         for index in range(4):
@@ -113,13 +129,15 @@ def _advance(columns: Array, row: int, width: int, aligner: Aligner) -> None:
 
 
 @helper
-def _slip(repeats: Array, slips: Array, first_column: int, width: int, matched: Array) -> None:
+def _stutter(
+    repeats: Array, stutters: Array, first_column: int, width: int, matched: Array
+) -> None:
     """Let a row jump ahead by whole units, which loses them, or back, which reads them again."""
     for index in range(len(repeats)):
         before, period = repeats[index, 0] - 1 - first_column, repeats[index, 1]
         if not 0 <= before < width:
             continue
-        chances, arriving = slips[index], load(matched, before)
+        chances, arriving = stutters[index], load(matched, before)
         staying = arriving * load(chances, 0)
         for units in range(1, _MOST_UNITS + 1):
             cell = before + units * period
@@ -161,7 +179,9 @@ def align(
                 aligner.matched[cell, lane] = _START
         for current in range(row, until):
             _advance(columns[diagonal:], current, width, aligner)
-            _slip(repeats, aligner.slips[haplotype], diagonal + current, width, aligner.matched)
+            _stutter(
+                repeats, aligner.stutters[haplotype], diagonal + current, width, aligner.matched
+            )
         row = until
         for lane in range(lanes):
             if aligner.rows[lane, 1] == row:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.discovery.alleles import LONGEST_INDEL
+from allelic.calling.discovery.alleles import LONGEST_INDEL, Alleles
 from allelic.calling.discovery.candidates import Candidates
-from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, spell
-from allelic.calling.discovery.observations import FLANK
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Masks, spell
+from allelic.calling.discovery.loci import Locus, alleles_of
+from allelic.calling.discovery.observations import FLANK, Observation
 from allelic.calling.evidence.realign import (
     MOST_ROWS,
     Aligner,
@@ -16,19 +17,20 @@ from allelic.calling.evidence.realign import (
     new_aligner,
     set_gaps,
     set_read,
-    set_slips,
+    set_stutters,
 )
+from allelic.calling.model.errors import Profiles
 from allelic.calling.repeats import find_repeats
-from allelic.jit.compiled import Array, Row, helper, row_type
+from allelic.jit.compiled import Array, helper, row_type
 from allelic.jit.lanes import LANES
 from allelic.reads.batch import Batch
-from allelic.reads.records import DELETE, INSERT, N
+from allelic.reads.records import DELETE, INSERT, Codes, N
 
 _SLACK = 4  # diagonals on each side of those that the haplotypes need
 _CLOSE = 6  # a read of another haplotype needs its true likelihood only within this many bases
-_MOST_REPEATS = 48
+_MOST_REPEATS = 48  # in one window; any more get ordinary gaps
 _MOST_REFERENCE = 400  # on each side of a locus, to stay within a batch's padding
-_NO_SAMPLE = -1
+_NO_PROFILE = -1
 
 _SHAPE = row_type(inserted="i8", deleted="i8", repeats="i8")
 _EXTENT = row_type(
@@ -45,7 +47,7 @@ class Window(NamedTuple):
     columns: Array  # (haplotypes, columns)
     repeats: Array  # (haplotypes, repeats, 3) first column, period and length
     bases: Array  # scratch
-    samples: Array  # (lanes,) whose rates each lane has
+    profiles: Array  # (lanes,) whose rates each lane has
     aligner: Aligner
 
 
@@ -56,13 +58,13 @@ def new_window() -> Window:
         columns=np.empty((MOST_HAPLOTYPES, 4 * MOST_ROWS), np.uint8),
         repeats=np.empty((MOST_HAPLOTYPES, _MOST_REPEATS, 3), np.int64),
         bases=np.empty(4 * MOST_ROWS, np.uint8),
-        samples=np.empty(LANES, np.int64),
+        profiles=np.empty(LANES, np.int64),
         aligner=new_aligner(MOST_HAPLOTYPES, _MOST_REPEATS),
     )
 
 
 @helper
-def _measure(alleles: Array, locus: Row, masks: Array, window: Window) -> None:
+def _measure(alleles: Alleles, locus: Locus, masks: Masks, window: Window) -> None:
     extent = window.extent[0]
     extent.haplotypes, extent.inserted, extent.deleted = len(masks), 0, 0
     for haplotype in range(len(masks)):
@@ -80,13 +82,14 @@ def _measure(alleles: Array, locus: Row, masks: Array, window: Window) -> None:
 
 @helper
 def lay_out(
-    reference: Array, candidates: Candidates, locus: Row, masks: Array, window: Window
+    reference: Codes, candidates: Candidates, locus: Locus, masks: Masks, window: Window
 ) -> None:
     _measure(candidates.alleles, locus, masks, window)
     margin, bases = window.extent[0].margin, window.bases
     flank, needed = min(margin, _MOST_REFERENCE), locus.end - locus.start + 2 * margin
+    alleles, span = alleles_of(candidates.alleles, locus), (locus.start - flank, locus.end + flank)
     for haplotype in range(len(masks)):
-        size = spell(reference, candidates, locus, masks[haplotype], flank, bases)
+        size = spell(reference, alleles, candidates.pool, masks[haplotype], span, bases)
         for column in range(needed + window.extent[0].inserted):
             at = column - (margin - flank)
             window.columns[haplotype, column] = column_code(bases[at] if 0 <= at < size else N)
@@ -95,26 +98,28 @@ def lay_out(
         for index in range(shape.repeats):
             repeats[index, 0] += margin - FLANK
     for lane in range(LANES):
-        window.samples[lane] = _NO_SAMPLE
+        window.profiles[lane] = _NO_PROFILE
 
 
 @helper
-def load_read(batch: Batch, locus: Row, models: Array, row: Row, window: Window, lane: int) -> None:
+def load_read(
+    batch: Batch, locus: Locus, profiles: Profiles, row: Observation, window: Window, lane: int
+) -> None:
     """Load a read's bases over the locus, with any clipped ones that could belong there."""
     read, extent = batch.reads[row.read], window.extent[0]
-    model, lead = models[read.sample], extent.inserted
-    if window.samples[lane] != read.sample:
-        window.samples[lane] = read.sample
-        set_gaps(model, window.aligner, lane)
+    profile, lead = profiles[read.profile], extent.inserted
+    if window.profiles[lane] != read.profile:
+        window.profiles[lane] = read.profile
+        set_gaps(profile, window.aligner, lane)
         for haplotype in range(extent.haplotypes):
             repeats = window.repeats[haplotype, : window.shapes[haplotype].repeats]
-            set_slips(model, repeats, window.aligner, haplotype, lane)
+            set_stutters(profile, repeats, window.aligner, haplotype, lane)
     low, high = locus.start - FLANK, locus.end + FLANK
     before = min(row.first, row.start - low + lead) if low < row.start == read.start else 0
     after = min(read.length - row.last, high - row.end + lead) if high > row.end == read.end else 0
     first, first_row = row.first - before, lead + row.start - low - before
     last = min(row.last + after, first + high - low + 2 * (lead + _SLACK) - first_row)
-    set_read(model, batch.data, read, first, last, first_row, window.aligner, lane)
+    set_read(profile, batch.data, read, first, last, first_row, window.aligner, lane)
 
 
 @helper

@@ -1,43 +1,49 @@
-"""The caller's records as a Polars frame."""
+"""The table of records as a Polars frame."""
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
-_SITE = {"CHROM": pl.String, "POS": pl.Int64, "ID": pl.String, "REF": pl.String, "ALT": pl.String}
-_SITE |= {"QUAL": pl.Float64, "FILTER": pl.String, "INFO": pl.String, "FORMAT": pl.String}
-_FIELDS = "GT", "GQ", "DP", "AD", "ADF", "ADR", "PL", "PS", "GP", "DS"
-_COHORT_ONLY = "GP", "DS"
+from allelic.files.records import FORMAT, GENOTYPE, ID, INFO, Column, Field, Records, as_integers
+from allelic.files.text import MISSING
 
 
-def records_frame(text: bytes, samples: Sequence[str]) -> pl.DataFrame:
+def records_frame(records: Records, samples: Sequence[str]) -> pl.DataFrame:
     """One row for each record and sample. Fields with a value per allele or genotype are lists."""
-    columns = [f"sample {number}" for number in range(len(samples))]
-    schema = {**_SITE, **dict.fromkeys(columns, pl.String)}
-    wide = pl.read_csv(
-        text, separator="\t", has_header=False, schema=schema, quote_char=None,
-        null_values={"QUAL": ".", "ID": "."}, raise_if_empty=False,
-    )  # fmt: skip
-    cohort = len(samples) > 1
-    names = [name for name in _FIELDS if cohort or name not in _COHORT_ONLY]
-    field = pl.col("fields").str.split_exact(":", len(names) - 1).struct.rename_fields(names)
+    per_sample = {field.key for field in records.fields if field.section == FORMAT}
+    record, sample = np.divmod(np.arange(records.size * len(samples)), len(samples))
+    columns = {field.section: list[pl.Series]() for field in records.fields}
+    for field in records.fields:
+        if field.section == FORMAT:
+            columns[FORMAT].append(_series(field, records.column(field)))
+        elif field.key not in per_sample:
+            columns[field.section].append(_series(field, records.column(field)).gather(record))
+    names = pl.Series("SAMPLE", samples, pl.String).gather(sample)
+    return pl.DataFrame([*columns[ID.section], names, *columns[FORMAT], *columns[INFO]])
 
-    def numbers(text: pl.Expr, kind: type[pl.DataType]) -> pl.Expr:
-        return text.str.split(",").cast(pl.List(kind), strict=False)
 
-    frequencies = numbers(pl.col("INFO").str.extract(r"AF=([^;]*)"), pl.Float64).alias("AF")
-    return (
-        wide.lazy()
-        .with_columns(pl.col("ALT").str.split(","), *[frequencies] * cohort)
-        .with_columns(SAMPLE=pl.lit(list(samples)), fields=pl.concat_list(columns))
-        .drop("INFO", "FORMAT", *columns)
-        .explode("SAMPLE", "fields")
-        .with_columns(field)
-        .unnest("fields")
-        .with_columns(
-            pl.col("GQ", "DP", "PS").cast(pl.Int64, strict=False),
-            numbers(pl.col("AD", "ADF", "ADR", "PL"), pl.Int64),
-            *[numbers(pl.col(*_COHORT_ONLY), pl.Float64)] * cohort,
-        )
-        .collect()
-    )
+def _series(field: Field, column: Column) -> pl.Series:
+    sizes = column.sizes.ravel()
+    if field.type == "String":
+        text = np.insert(column.values.astype(np.uint8), sizes.cumsum(), ord("\n")).tobytes()
+        texts = pl.Series(field.key, text.decode(errors="replace").split("\n")[:-1], pl.String)
+        texts = texts.replace(["", "."] if field == ID else [""], None)
+        return texts if field.number == 1 else texts.str.split(",")
+
+    values = pl.Series("value", as_integers(field, column.values)).cast(pl.Int64)
+    cell = np.arange(len(sizes)).repeat(sizes)
+    value = pl.col("value").replace(MISSING, None)
+    if field.type == GENOTYPE:
+        separator = pl.when(value % 2 == 1).then(pl.lit("|")).otherwise(pl.lit("/"))
+        value = separator + (value // 2).cast(pl.String).fill_null(".")
+    elif field.type == "Float":
+        value = (value / 10**field.decimals).round(field.decimals)
+    cells = pl.DataFrame({"cell": cell, "value": values}).with_columns(value=value)
+    lists = cells.set_sorted("cell").group_by("cell", maintain_order=True).agg("value")["value"]
+    if field.type == GENOTYPE:
+        lists = lists.list.join("").str.slice(1)
+    elif field.number == 1:
+        lists = lists.list.first()
+    filled = pl.Series(np.where(sizes, np.cumsum(sizes > 0) - 1, MISSING)).replace(MISSING, None)
+    return lists.gather(filled).alias(field.key)

@@ -5,31 +5,57 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, UNSEEN, masks_of
-from allelic.calling.evidence.fragments import TELLING, Evidence
-from allelic.calling.genotyping.genotypes import UNPHASED, Genotypes, cell_start, nth_genotype
-from allelic.calling.inference import Inference
-from allelic.calling.output.sites import NO_ALLELE, Sites
-from allelic.genetics.genotypes import (
-    first_genotype,
-    genotype_count,
-    genotype_index,
-    next_genotype,
+from allelic.calling.discovery.alleles import Alleles
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Masks, masks_of
+from allelic.calling.discovery.loci import alleles_of
+from allelic.calling.evidence.fragments import (
+    TELLING,
+    Evidence,
+    Fragments,
+    fragments_of,
+    likelihoods_of,
 )
+from allelic.calling.genotypes import (
+    Likelihoods,
+    genotype_counts,
+    genotypes_of,
+    nth_genotype,
+    starts_of,
+)
+from allelic.calling.inference import Inference, phase_calls
+from allelic.calling.likelihood.cells import Findings
+from allelic.calling.likelihood.phase import UNPHASED
+from allelic.calling.model.variation import UNSEEN
+from allelic.calling.output.sites import NO_ALLELE, NO_LOCUS, Site, Sites
+from allelic.calling.priors.posteriors import Posteriors
+from allelic.genetics.genotypes import first_genotype, genotype_index, next_genotype
+from allelic.genetics.ploidy import Ploidy
 from allelic.genetics.ploidy_rules import MOST_PLOIDY
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type
-from allelic.reads.spans import POSITION_MASK
+from allelic.reads.records import DELETE
+from allelic.reads.spans import POSITION_MASK, Keys
+
+_NO_FIT = -2
 
 # One sample at one site. Its lists are in the tables of a Marginals.
+View = Row
 VIEW = row_type(
+    first_allele="i8",
+    first_genotype="i8",
     absent="f8",  # the probability that it has none of the ALT alleles
     confidence="f8",  # the probability of the called genotype
-    phase_start="i8",  # 1-based, or 0 if unphased
+    mapq_squares="f8",
+    phase_set="i4",  # the first locus of the set, or UNPHASED; at last, its position or 0
     depth="i4",
+    genotypes="i4",
     ploidy="i2",
+    winner="u1",  # the likeliest explanation of the reads, given the call
     known="?",  # whether there is a call
     heterozygous="?",
     carrier="?",
+    attested="?",  # whether a fragment favours one of its called ALT alleles
+    rejects="?",  # whether it has real support for an allele that no genotype has
+    divided="?",  # whether an allele and its absence both have real support
 )
 
 
@@ -38,12 +64,20 @@ class Marginals(NamedTuple):
 
     views: Array  # (sites, samples) VIEW rows
     called: Array  # (sites, samples, highest ploidy) alleles, in the order of the phase
-    first_allele: Array  # (sites + 1,) counting one sample
-    first_genotype: Array
     frequencies: Array  # alleles, not by sample
     depths: Array  # alleles, strands
-    log_likelihoods: Array  # genotypes
+    dosages: Array  # alleles
+    log_likelihoods: Array  # genotypes; each view's peak at 0
     posteriors: Array
+
+
+class _Loci(NamedTuple):
+    evidence: Evidence
+    likelihoods: Likelihoods
+    findings: Findings
+    posteriors: Posteriors
+    phases: Array
+    frequencies: Array
 
 
 class _Scratch(NamedTuple):
@@ -51,51 +85,58 @@ class _Scratch(NamedTuple):
     stand_in: Array  # (haplotypes,) the same, with the site's name for any other allele
     genotype: Array
     alleles: Array
-    phase_starts: Array  # (cells,) by the first locus of a phase set, its first position
-    heterozygous_sites: Array  # (cells,) likewise
 
 
-def marginalise(inference: Inference, sites: Sites, samples: int) -> Marginals:
-    ploidy, cells = int(inference.genotypes.ploidy.max(initial=1)), len(inference.genotypes.calls)
-    alleles = sites.rows["alleles"].astype(np.int64)
-    counts = [math.comb(n + ploidy - 1, ploidy) for n in range(alleles.max(initial=0) + 1)]
-    first_allele = np.r_[0, alleles.cumsum()]
-    first_genotype = np.r_[0, np.array(counts, np.int64)[alleles].cumsum()]
+def marginalise(inference: Inference, sites: Sites, ploidy: Ploidy) -> Marginals:
+    rows, hypotheses = sites.rows, inference.likelihoods.of
+    copies, has_locus = ploidy.at(sites.labels.keys), rows["locus"] != NO_LOCUS
+    copies[has_locus] = hypotheses.ploidy[rows["locus"][has_locus]]
+    alleles, views = rows["alleles"][:, None], np.zeros(copies.shape, VIEW)
+    views["ploidy"], views["phase_set"] = copies, UNPHASED
+    views["genotypes"] = genotype_counts(alleles, copies)
+    views["first_genotype"] = starts_of(views["genotypes"])
+    views["first_allele"] = starts_of(np.broadcast_to(alleles, copies.shape))
     marginals = Marginals(
-        np.zeros((len(alleles), samples), VIEW),
-        np.zeros((len(alleles), samples, ploidy), np.int16),
-        first_allele,
-        first_genotype,
-        np.zeros(first_allele[-1]),
-        np.zeros((first_allele[-1] * samples, 2), np.int32),
-        np.full(first_genotype[-1] * samples, -np.inf),
-        np.zeros(first_genotype[-1] * samples),
+        views,
+        called=np.zeros((*copies.shape, ploidy.highest), np.int16),
+        frequencies=np.zeros(alleles.sum()),
+        depths=np.zeros((alleles.sum() * copies.shape[1], 2), np.int32),
+        dosages=np.zeros(alleles.sum() * copies.shape[1], np.float32),
+        log_likelihoods=np.zeros(views["genotypes"].sum()),
+        posteriors=np.zeros(views["genotypes"].sum()),
     )
-    scratch = _Scratch(
-        np.empty(MOST_HAPLOTYPES + 1, np.int64),
-        np.empty(MOST_HAPLOTYPES + 1, np.int64),
-        np.empty(MOST_PLOIDY, np.int64),
-        np.empty(MOST_PLOIDY, np.int64),
-        np.zeros(cells, np.int64),
-        np.zeros(cells, np.int64),
+    loci = _Loci(
+        inference.evidence,
+        inference.likelihoods,
+        inference.findings,
+        inference.posteriors,
+        phase_calls(inference),
+        inference.population.frequencies if inference.population else np.empty(0),
     )
-    _marginalise(inference, sites, scratch, marginals)
+    scratch = _Scratch(*np.empty((4, max(MOST_HAPLOTYPES + 1, MOST_PLOIDY)), np.int64))
+    _marginalise(loci, rows, sites.masks, scratch, marginals)
+    _name_phase_sets(
+        sites.labels.keys, marginals, np.zeros((*hypotheses.ploidy.shape, 2), np.int32)
+    )
     return marginals
 
 
 @helper
-def table_start(first: Array, site: int, sample: int, samples: int) -> int:
-    """Where a sample's alleles or genotypes start, by ``first_allele`` or ``first_genotype``."""
-    return int(first[site] * samples + sample * (first[site + 1] - first[site]))
-
-
-@helper
-def _map_haplotypes(site: Row, site_masks: Array, masks: Array, scratch: _Scratch) -> None:
+def _map_haplotypes(
+    site: Site, site_masks: Masks, alleles: Alleles, masks: Masks, scratch: _Scratch
+) -> None:
+    spanning = 0
+    for bit in range(len(alleles)):
+        allele = alleles[bit]
+        if allele.kind == DELETE and 0 < site.position - allele.position <= allele.length:
+            spanning |= 1 << bit
     for haplotype in range(len(masks)):
         found = NO_ALLELE
-        for allele in range(site.alleles - 1, -1, -1):
-            same = site_masks[site.first_allele + allele] == masks[haplotype] & site.bits
-            found = allele if same else found
+        for index in range(site.alleles - 1, -1, -1):
+            same = site_masks[site.first_allele + index] == masks[haplotype] & site.bits
+            found = index if same else found
+        if site.deleted != NO_ALLELE and masks[haplotype] & spanning:
+            found = site.deleted
         scratch.stand_in[haplotype] = site.other if found == NO_ALLELE else found
         scratch.allele_of[haplotype] = scratch.stand_in[haplotype] if site.bits & UNSEEN else found
 
@@ -114,95 +155,143 @@ def _index_of(ploidy: int, scratch: _Scratch) -> int:
 
 
 @helper
-def _count_depths(evidence: Evidence, cell: int, allele_of: Array, depths: Array) -> None:
-    """Count a fragment for an allele if every haplotype that it fits has that allele."""
-    for index in range(evidence.sizes[cell]):
-        at, allele, rivals = evidence.first_likelihood[cell] + index * len(allele_of), NO_ALLELE, 0
-        for haplotype in range(len(allele_of)):
-            if evidence.likelihoods[at + haplotype] > TELLING:
-                rivals += rivals == 0 or allele_of[haplotype] != allele
-                allele = allele_of[haplotype]
-        if rivals == 1 and allele != NO_ALLELE:
-            depths[allele, evidence.fragments[evidence.first[cell] + index].strand] += 1
+def _favoured(row: Array, allele_of: Array, among: int) -> int:
+    """The allele of all the haplotypes ``among`` those bits that a fragment fits."""
+    allele = _NO_FIT
+    for haplotype in range(len(allele_of)):
+        if among >> haplotype & 1 and row[haplotype] > TELLING:
+            agrees = allele == _NO_FIT or allele == allele_of[haplotype]
+            allele = allele_of[haplotype] if agrees else NO_ALLELE
+    return allele
+
+
+@helper
+def _count_depths(
+    fragments: Fragments, table: Array, called: int, allele_of: Array, view: View, out: Array
+) -> None:
+    """Count a fragment for an allele if every haplotype that it fits has that allele.
+
+    The reference, the ``called`` haplotypes and those with an ALT allele are asked first. Others
+    may spell much the same sequence in another way, and would leave no fragment to the call.
+    """
+    view.depth, first_asked = len(fragments), called | 1
+    for haplotype in range(len(allele_of)):
+        first_asked |= int(allele_of[haplotype] > 0) << haplotype
+    for index in range(len(fragments)):
+        fragment, row = fragments[index], table[index * len(allele_of) :]
+        view.mapq_squares += float(fragment.mapq) * fragment.mapq
+        allele = _favoured(row, allele_of, first_asked)
+        allele = _favoured(row, allele_of, ~first_asked) if allele == _NO_FIT else allele
+        if allele >= 0:
+            out[view.first_allele + allele, fragment.strand] += 1
 
 
 @helper
 def _sum_genotypes(
-    genotypes: Genotypes,
-    span: tuple[int, int],
-    view: Row,
-    listed: int,
-    scratch: _Scratch,
-    out: Marginals,
-    at: int,
+    site: Site, view: View, logs: Array, probabilities: Array, scratch: _Scratch, out: Marginals
 ) -> None:
-    """Add the genotypes in ``span`` to the site's, from ``at``. ``listed`` counts real alleles."""
+    """A site's genotype has the sum of its locus's posteriors, and their best likelihood."""
+    at, listed = view.first_genotype, site.alleles - (site.bits & UNSEEN != 0)
+    best, total = -math.inf, 1e-300
+    for index in range(at, at + view.genotypes):
+        out.log_likelihoods[index] = -math.inf
     first_genotype(scratch.genotype, view.ploidy)
-    for source in range(*span):
+    for source in range(len(logs)):
         index, has_alt = _index_of(view.ploidy, scratch), False
         if index != NO_ALLELE:
-            best = max(out.log_likelihoods[at + index], genotypes.log_likelihoods[source])
-            out.log_likelihoods[at + index] = best
-            out.posteriors[at + index] += genotypes.posteriors[source]
+            out.log_likelihoods[at + index] = max(out.log_likelihoods[at + index], logs[source])
+            out.posteriors[at + index] += probabilities[source]
+            best, total = max(best, logs[source]), total + probabilities[source]
+            for copy in range(view.ploidy):
+                out.dosages[view.first_allele + scratch.alleles[copy]] += probabilities[source]
         for copy in range(view.ploidy):
             has_alt |= 0 < scratch.alleles[copy] < listed
-        view.absent += genotypes.posteriors[source] * (not has_alt)
+        view.absent += 0.0 if has_alt else probabilities[source]
         next_genotype(scratch.genotype, view.ploidy)
+    for index in range(at, at + view.genotypes):
+        out.log_likelihoods[index] = out.log_likelihoods[index] - best if view.known else 0.0
+        out.posteriors[index] /= total
+    for index in range(view.first_allele, view.first_allele + site.alleles):
+        out.dosages[index] /= total
+    view.confidence = total  # which the called genotype's share will scale
 
 
 @helper
-def _set_call(call: Row, view: Row, posteriors: Array, scratch: _Scratch, called: Array) -> None:
-    nth_genotype(call.best, view.ploidy, scratch.genotype)
-    view.confidence = posteriors[_index_of(view.ploidy, scratch)]
+def _set_call(
+    best: int, swapped: bool, view: View, scratch: _Scratch, out: Marginals, called: Array
+) -> None:
+    nth_genotype(best, view.ploidy, scratch.genotype)
+    view.confidence *= out.posteriors[view.first_genotype + _index_of(view.ploidy, scratch)]
     view.carrier = scratch.alleles[view.ploidy - 1] > 0
     view.heterozygous = scratch.alleles[0] != scratch.alleles[view.ploidy - 1]
     for copy in range(view.ploidy):
-        called[view.ploidy - 1 - copy if call.swapped else copy] = scratch.stand_in[
-            scratch.genotype[copy]
-        ]
+        allele = scratch.stand_in[scratch.genotype[copy]]
+        called[view.ploidy - 1 - copy if swapped else copy] = allele
+        reads = out.depths[view.first_allele + allele]
+        view.attested |= allele > 0 and reads[0] + reads[1] > 0
 
 
 @kernel
-def _marginalise(inference: Inference, sites: Sites, scratch: _Scratch, out: Marginals) -> None:
-    genotypes, samples = inference.genotypes, out.views.shape[1]
-    for index in range(len(sites.rows)):
-        site = sites.rows[index]
-        masks = masks_of(inference.haplotypes, site.locus)
-        _map_haplotypes(site, sites.masks, masks, scratch)
-        for haplotype in range(len(masks) * (samples > 1)):
-            if scratch.stand_in[haplotype] != NO_ALLELE:
-                frequency = inference.frequencies[
-                    inference.haplotypes.first[site.locus] + haplotype
-                ]
-                out.frequencies[out.first_allele[index] + scratch.stand_in[haplotype]] += frequency
+def _marginalise(
+    loci: _Loci, sites: Array, site_masks: Masks, scratch: _Scratch, out: Marginals
+) -> None:
+    hypotheses, samples = loci.likelihoods.of, out.views.shape[1]
+    for index in range(len(sites)):
+        site, number = sites[index], sites[index].locus
+        if number == NO_LOCUS:
+            continue
+        masks = masks_of(hypotheses.haplotypes, number)
+        alleles = alleles_of(hypotheses.alleles, hypotheses.loci[number])
+        _map_haplotypes(site, site_masks, alleles, masks, scratch)
+        if len(loci.frequencies):
+            source = loci.frequencies[hypotheses.haplotypes.first[number] :]
+            target = out.frequencies[out.views[index, 0].first_allele // samples :]
+            for haplotype in range(len(masks)):
+                if scratch.stand_in[haplotype] != NO_ALLELE:
+                    target[scratch.stand_in[haplotype]] += source[haplotype]
+
         for sample in range(samples):
-            cell, view = site.locus * samples + sample, out.views[index, sample]
-            call = genotypes.calls[cell]
-            view.ploidy, view.depth = genotypes.ploidy[cell], inference.evidence.sizes[cell]
-            view.known = call.informative
-            depths = out.depths[table_start(out.first_allele, index, sample, samples) :]
-            _count_depths(inference.evidence, cell, scratch.allele_of[: len(masks)], depths)
+            view, fragments = out.views[index, sample], fragments_of(loci.evidence, number, sample)
+            table = likelihoods_of(loci.evidence, number, sample, len(masks))
+            best, called = loci.posteriors.calls[number, sample].best, 0
+            nth_genotype(best, view.ploidy, scratch.genotype)
+            for copy in range(view.ploidy):
+                called |= 1 << scratch.genotype[copy]
+            _count_depths(
+                fragments, table, called, scratch.allele_of[: len(masks)], view, out.depths
+            )
             if view.ploidy == 0:
                 continue
-            start = cell_start(genotypes, site.locus, sample, samples)
-            at = table_start(out.first_genotype, index, sample, samples)
-            span = (start, start + genotype_count(len(masks), view.ploidy))
-            listed = site.alleles - (site.bits & UNSEEN != 0)
-            _sum_genotypes(genotypes, span, view, listed, scratch, out, at)
-            if view.known:
-                _set_call(call, view, out.posteriors[at:], scratch, out.called[index, sample])
-            if view.heterozygous and call.phase_set != UNPHASED:
-                leader = call.phase_set * samples + sample
-                scratch.heterozygous_sites[leader] += 1
-                scratch.phase_starts[leader] = (
-                    scratch.phase_starts[leader] or (site.key & POSITION_MASK) + 1
-                )
-                view.phase_start = leader + 1
+            part = genotypes_of(hypotheses, number, sample)
+            view.known = loci.likelihoods.informative[number, sample]
+            logs, probabilities = loci.likelihoods.logs[part], loci.posteriors.probabilities[part]
+            _sum_genotypes(site, view, logs, probabilities, scratch, out)
+            if not view.known:
+                continue
+            phase = loci.phases[number, sample]
+            _set_call(best, phase.swapped, view, scratch, out, out.called[index, sample])
+            view.phase_set = phase.set if view.heterozygous else UNPHASED
+            finding = loci.findings.cells[number, sample]
+            view.winner = loci.findings.winners[part.start + best]
+            view.rejects = finding.supported & site.rejected != 0
+            view.divided = finding.supported & finding.opposed & site.bits != 0
 
-    # A phase set needs two sites. Until now a view has held its set's leader, plus one.
-    for index in range(len(sites.rows)):
-        for sample in range(samples):
-            view = out.views[index, sample]
-            leader = view.phase_start - 1
-            phased = leader >= 0 and scratch.heterozygous_sites[leader] > 1
-            view.phase_start = scratch.phase_starts[leader] if phased else 0
+
+@kernel
+def _name_phase_sets(keys: Keys, out: Marginals, sets: Array) -> None:
+    """A set needs two sites. ``sets`` gets each one's first position and its number of sites."""
+    for index in range(len(keys)):
+        for sample in range(out.views.shape[1]):
+            if out.views[index, sample].phase_set != UNPHASED:
+                counts = sets[out.views[index, sample].phase_set, sample]
+                counts[0], counts[1] = counts[0] or (keys[index] & POSITION_MASK) + 1, counts[1] + 1
+    for index in range(len(keys)):
+        for sample in range(out.views.shape[1]):
+            view, called = out.views[index, sample], out.called[index, sample]
+            phased = view.phase_set != UNPHASED and sets[view.phase_set, sample, 1] > 1
+            view.phase_set = sets[view.phase_set, sample, 0] if phased else 0
+            if not phased:  # then the alleles are sorted
+                for copy in range(1, view.ploidy):
+                    for place in range(copy, 0, -1):
+                        before, here = called[place - 1], called[place]
+                        called[place - 1], called[place] = min(before, here), max(before, here)

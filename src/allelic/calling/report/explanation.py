@@ -1,14 +1,13 @@
 """The text of ``call --explain``."""
 
 from collections.abc import Iterator, Sequence
-from itertools import combinations_with_replacement
 
 from allelic.calling.explanation import Explanation, SampleView
-from allelic.calling.model import EXPLANATIONS
+from allelic.calling.model.artefacts import EXPLANATIONS
 from allelic.calling.output.fields import PHRED
 from allelic.reads.fates import describe_reads
 
-_MOST_GENOTYPES, _WORTH_NAMING = 6, 60.0
+_MOST_GENOTYPES, _WORTH_NAMING = 6, 60.0  # shown; and the Phred within which an explanation is
 
 
 def describe_explanation(site: str, samples: Sequence[str], explanation: Explanation) -> str:
@@ -40,8 +39,7 @@ def _sample_lines(haplotypes: Sequence[str], view: SampleView) -> Iterator[str]:
         yield f"  {forward:7}  {reverse:7}  {number}: {name}"
     yield f"  {view.fragments - view.support.sum():16}  that favour no single one"
 
-    genotypes = combinations_with_replacement(range(len(haplotypes)), view.ploidy)
-    names = ["/".join(map(str, g)) for g in sorted(genotypes, key=lambda g: g[::-1])]
+    names = ["/".join(map(str, genotype)) for genotype in view.genotypes]
     phred = PHRED * (view.log_likelihoods.max() - view.log_likelihoods)
     yield "  genotype  posterior  phred-scaled likelihood of each explanation (0 is best)"
     for index in sorted({0, *(-view.posteriors).argsort()[:_MOST_GENOTYPES].tolist()}):
@@ -49,5 +47,5 @@ def _sample_lines(haplotypes: Sequence[str], view: SampleView) -> Iterator[str]:
         worthy = [
             e for e in row.argsort(kind="stable") if e == 0 or row[e] < row.min() + _WORTH_NAMING
         ]
-        parts = (f"{EXPLANATIONS[e]} {row[e]:.0f}" for e in worthy)
+        parts = (f"{EXPLANATIONS[e].name} {row[e]:.0f}" for e in worthy)
         yield f"  {names[index]:8}  {view.posteriors[index]:9.3g}  {'; '.join(parts)}"

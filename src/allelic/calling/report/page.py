@@ -8,9 +8,12 @@ from matplotlib.ticker import MaxNLocator
 
 from allelic.calling.calibration.em import Round
 from allelic.calling.discovery.alleles import LONGEST_INDEL
-from allelic.calling.model import DELETION, EXPLANATIONS, INSERTION, SNV
+from allelic.calling.discovery.loci import SNV
+from allelic.calling.model.artefacts import EXPLANATIONS
+from allelic.calling.model.errors import DELETION, INSERTION, Profiles
+from allelic.calling.model.whole import Model
 from allelic.calling.output.statistics import DEPTH_EDGES, FRACTION_BINS, Statistics
-from allelic.calling.report.summary import ratio, snv_spacing
+from allelic.calling.report.summary import describe_filters, ploidy_notes, ratio, snv_spacing
 from allelic.jit.compiled import Array
 from allelic.reads.fates import describe_reads
 from allelic.report.page import COLOURS, Page
@@ -20,7 +23,7 @@ _TOP_QUALITY, _LONGEST_SHOWN = 50, 25
 
 
 def call_report(
-    samples: Sequence[str], models: Array, rounds: Sequence[Round], statistics: Statistics
+    samples: Sequence[str], model: Model, rounds: Sequence[Round], statistics: Statistics
 ) -> Page:
     page = Page(
         "Variant calls", subtitle=samples[0] if len(samples) == 1 else f"{len(samples):,} samples"
@@ -31,13 +34,16 @@ def call_report(
             "Indels": f"{statistics.indels:,}",
             "Ti/Tv": ratio(statistics.transitions, statistics.transversions),
             "Het/hom": ratio(statistics.heterozygotes, statistics.homozygotes),
-            "Depth": f"{np.median(models['depth']):,.1f}x",
+            "Depth": f"{np.median(model.libraries['depth']):,.1f}x",
         }
     )
     page.text(f"Reads: {describe_reads(statistics.fates)}.")
+    page.text(f"Filtered records: {describe_filters(statistics)}.")
+    for note in ploidy_notes(samples, statistics):
+        page.text(f"{note}.")
     _calls(page, statistics)
-    _errors(page, models)
-    _fit(page, samples, models, rounds)
+    _errors(page, model.profiles)
+    _fit(page, samples, model, rounds)
     return page
 
 
@@ -71,7 +77,7 @@ def _calls(page: Page, statistics: Statistics) -> None:
         axes.set(xlabel="Indel size in bases", ylabel="Indels")
 
 
-def _errors(page: Page, models: Array) -> None:
+def _errors(page: Page, profiles: Profiles) -> None:
     page.section("Fitted error rates")
     page.text(
         "Where the reads hold few cases of a kind, a curve follows its neighbours and its prior."
@@ -79,7 +85,7 @@ def _errors(page: Page, models: Array) -> None:
     caption = "Points below the dashed line are bases that err more often than the sequencer says."
     with page.figure("base-errors", caption) as axes:
         reported = np.arange(_TOP_QUALITY + 1)
-        _curves(axes, reported, -10 * np.log10(models["base_error"][:, reported]), 0, None)
+        _curves(axes, reported, -10 * np.log10(profiles["base_error"][:, reported]), 0, None)
         axes.plot(reported, reported, "--", color="grey", linewidth=1)
         axes.set(xlabel="Reported base quality", ylabel="Fitted quality")
     with page.figure(
@@ -88,14 +94,14 @@ def _errors(page: Page, models: Array) -> None:
         copies = np.arange(4, _LONGEST_SHOWN + 1)
         for period, unit in enumerate(("homopolymer", "dinucleotide")):
             for kind, name in ((DELETION, "loss"), (INSERTION, "gain")):
-                rates = models["slip_error"][:, kind, period, copies]
+                rates = profiles["stutter"][:, kind, period, copies]
                 _curves(axes, copies, rates, 2 * period + (kind == INSERTION), f"{unit} {name}")
         axes.set(xlabel="Copies of the unit", ylabel="Error rate", yscale="log")
         axes.legend()
 
 
 def _curves(axes: Axes, x: Array, by_sample: Array, colour: int, label: str | None) -> None:
-    """The median sample, over a faint line for each of the first few."""
+    """The median profile, over a faint line for each of the first few."""
     if len(by_sample) > 1:
         axes.plot(
             x, by_sample[:_MOST_SAMPLE_LINES].T, color=COLOURS[colour], alpha=0.15, linewidth=0.8
@@ -103,11 +109,11 @@ def _curves(axes: Axes, x: Array, by_sample: Array, colour: int, label: str | No
     axes.plot(x, np.median(by_sample, axis=0), color=COLOURS[colour], label=label)
 
 
-def _fit(page: Page, samples: Sequence[str], models: Array, rounds: Sequence[Round]) -> None:
+def _fit(page: Page, samples: Sequence[str], model: Model, rounds: Sequence[Round]) -> None:
     page.section("The fit")
     if rounds:
         caption = (
-            "The largest relative change in base errors, slips or the SNV rate. "
+            "The largest relative change in base errors, stutter or the SNV rate. "
             f"The sampled reads held about {rounds[-1].variants:,.0f} variant genotypes."
         )
         with page.figure("convergence", caption) as axes:
@@ -129,19 +135,24 @@ def _fit(page: Page, samples: Sequence[str], models: Array, rounds: Sequence[Rou
         [
             [
                 sample,
-                f"{model['depth']:,.1f}",
-                f"{model['read_length']:,.0f}",
-                f"{snv_spacing(model):,.0f}",
-                f"{model['homozygous']:.0%}",
-                f"{1 / (1 + model['allele_balance'][SNV]):.1%}",
+                f"{library['depth']:,.1f}",
+                f"{library['read_length']:,.0f}",
+                f"{snv_spacing(variation):,.0f}",
+                f"{variation['homozygous']:.0%}",
+                f"{1 / (1 + library['allele_balance'][SNV]):.1%}",
             ]
-            for sample, model in zip(samples[:_MOST_SAMPLE_ROWS], models, strict=False)
+            for sample, library, variation in zip(
+                samples[:_MOST_SAMPLE_ROWS], model.libraries, model.variation, strict=False
+            )
         ],
     )
     if len(samples) > _MOST_SAMPLE_ROWS:
         page.text(f"The first {_MOST_SAMPLE_ROWS} samples. --save-model writes them all.")
-    odds = 100 * np.median(models["artefact_odds"], axis=0)
+    rates = 100 * np.median(model.libraries["artefact_rate"], axis=0)
     page.table(
-        ["Artefacts per 100 true variants", "SNVs", "Indels", "Indels in repeats"],
-        [[EXPLANATIONS[e], *(f"{n:.1f}" for n in odds[:, e])] for e in range(1, len(EXPLANATIONS))],
+        ["Artefacts per 100 variants of a typical human", "SNVs", "Indels", "Indels in repeats"],
+        [
+            [EXPLANATIONS[e].name, *(f"{n:.2f}" for n in rates[:, e])]
+            for e in range(1, len(EXPLANATIONS))
+        ],
     )

@@ -1,44 +1,89 @@
 """The closing summary of ``call``."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 
-from allelic.calling.model import SNV, TRANSITION, TRANSVERSION
-from allelic.calling.output.statistics import Statistics
+from allelic.calling.discovery.alleles import TRANSITION, TRANSVERSION
+from allelic.calling.discovery.loci import SNV
+from allelic.calling.model.variation import Variations
+from allelic.calling.model.whole import Model
+from allelic.calling.output.filters import FLAGS
+from allelic.calling.output.statistics import Statistics, Zygosity
 from allelic.jit.compiled import Array
 from allelic.reads.fates import describe_reads
-from allelic.reads.scan import GOOD_QUALITY
 
-_QUALITY, _HOMOPOLYMER = GOOD_QUALITY + 10, 12
+_QUALITY, _HOMOPOLYMER = 30, 12  # the cases whose error rates are quoted
+# A clean sample has a few odd sites, so a remark on ploidy needs this many and this share of them.
+_LEAST_ODD, _LEAST_ODD_SHARE, _LEAST_VARIANTS = 10, 0.05, 50
+_UNEVEN = 0.05  # the correlation of a heterozygote's reads: 0.11 in a triploid, under 0.01 if clean
+_MOST_NOTES = 10
 
 
 def ratio(above: int, below: int) -> str:
     return f"{above / below:.2f}" if below else "n/a"
 
 
-def snv_spacing(models: Array) -> float:
+def snv_spacing(variation: Variations) -> float:
     """Bases per SNV outside CpG, in the median sample."""
-    rates = models["snv_rate"]
+    rates = variation["snv_rate"]
     return float(1 / np.median(2 * rates[..., TRANSVERSION] + rates[..., TRANSITION]))
 
 
-def describe_run(models: Array, statistics: Statistics) -> str:
+def describe_filters(statistics: Statistics) -> str:
+    counts = zip(FLAGS, statistics.filtered.tolist(), strict=True)
+    return ", ".join(f"{count:,} {name}" for name, count in counts if count) or "none"
+
+
+def ploidy_notes(samples: Sequence[str], statistics: Statistics) -> list[str]:
+    """A sentence for each sample that looks like a mixture, or like another ploidy."""
+    notes = [
+        f"{sample} {note}"
+        for sample, sums in zip(samples, statistics.zygosity.T, strict=False)
+        for note in _remarks(Zygosity(*sums))
+    ]
+    more = len(notes) - _MOST_NOTES
+    return notes if more <= 0 else [*notes[:_MOST_NOTES], f"There are {more:,} more such remarks"]
+
+
+def _remarks(sums: Zygosity) -> Iterator[str]:
+    if sums.mixed >= max(_LEAST_ODD, _LEAST_ODD_SHARE * sums.haploid):
+        yield (
+            f"looks like a mixture, or is not haploid: {sums.mixed:,.0f} SNVs are mixed, with "
+            f"{sums.minor_share / sums.mixed:.0%} of the reads on average for the minor allele"
+        )
+    if sums.diploid >= _LEAST_VARIANTS and sums.heterozygous < _LEAST_ODD_SHARE * sums.diploid:
+        yield (
+            f"looks haploid or inbred: {sums.heterozygous:,.0f} of {sums.diploid:,.0f} SNVs are "
+            "heterozygous"
+        )
+    if sums.minorities >= max(_LEAST_ODD, _LEAST_ODD_SHARE * sums.diploid) or (
+        sums.heterozygous >= _LEAST_VARIANTS and sums.scatter > _UNEVEN * sums.pairs
+    ):
+        yield "looks like a mixture, or is not diploid: many alleles are far from half of the reads"
+
+
+def describe_run(samples: Sequence[str], model: Model, statistics: Statistics) -> str:
     def typical(values: Array) -> float:
         return float(np.median(values))
 
-    balance = typical(models["allele_balance"][:, SNV])
-    quality = -10 * np.log10(typical(models["base_error"][:, _QUALITY]))
-    slips = typical(models["slip_error"][:, :, 0, _HOMOPOLYMER].sum(axis=1))
-    whose = f"medians of {len(models):,} samples: " if len(models) > 1 else ""
-    return (
-        f"reads  {describe_reads(statistics.fates)}\n"
+    balance = typical(model.libraries["allele_balance"][:, SNV])
+    quality = -10 * np.log10(typical(model.profiles["base_error"][:, _QUALITY]))
+    stutter = typical(model.profiles["stutter"][:, :, 0, _HOMOPOLYMER].sum(axis=1))
+    whose = f"medians of {len(samples):,} samples: " if len(samples) > 1 else ""
+    depth = typical(model.libraries["depth"])
+    lines = [
+        f"reads  {describe_reads(statistics.fates)}",
         f"calls  {statistics.records:,} records: {statistics.snvs:,} SNVs, "
         f"{statistics.indels:,} indels; "
         f"Ti/Tv {ratio(statistics.transitions, statistics.transversions)}; "
-        f"het/hom {ratio(statistics.heterozygotes, statistics.homozygotes)}\n"
-        f"model  {whose}{typical(models['depth']):,.1f}x; "
-        f"an SNV per {snv_spacing(models):,.0f} bases outside CpG, "
-        f"{typical(models['homozygous']):.0%} homozygous; "
-        f"{1 / (1 + balance):.0%} REF reads in heterozygotes\n"
+        f"het/hom {ratio(statistics.heterozygotes, statistics.homozygotes)}",
+        f"       filtered: {describe_filters(statistics)}",
+        f"model  {whose}{depth:,.{1 if depth >= 1 else 2}f}x; "
+        f"an SNV per {snv_spacing(model.variation):,.0f} bases outside CpG, "
+        f"{typical(model.variation['homozygous']):.0%} homozygous; "
+        f"{1 / (1 + balance):.0%} REF reads in heterozygotes",
         f"       Q{_QUALITY} bases err as Q{quality:.0f}; "
-        f"{slips:.1%} of reads slip in a run of {_HOMOPOLYMER} equal bases"
-    )
+        f"{stutter:.1%} of reads stutter in a run of {_HOMOPOLYMER} equal bases",
+    ]
+    return "\n".join([*lines, *(f"note   {note}" for note in ploidy_notes(samples, statistics))])

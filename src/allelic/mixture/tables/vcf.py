@@ -5,25 +5,43 @@ import polars as pl
 
 from allelic.errors import AllelicError
 from allelic.files.output import StrPath
+from allelic.files.record_text import record_text
+from allelic.files.records import (
+    ALT,
+    CHROM,
+    FILTER,
+    FIXED_FIELDS,
+    FORMAT,
+    GENOTYPE,
+    INFO,
+    POS,
+    QUAL,
+    REF,
+    Column,
+    Field,
+    Records,
+)
 from allelic.files.table_batches import BATCH_ROWS, Ints, text_columns
 from allelic.files.tables import Row, Table
-from allelic.files.vcf import definition, header, vcf_writer
+from allelic.files.vcf import header, vcf_writer
 from allelic.mixture import Histogram, Model
 from allelic.mixture.steps import Floats
 from allelic.mixture.tables.counts import LOCUS_NAMES, Counts, CountTable
 
-_DEFINITIONS = [
-    definition("INFO", "DP", 1, "Integer", "Read depth"),
-    definition("FORMAT", "GT", 1, "String", "Genotype"),
-    definition("FORMAT", "AD", "R", "Integer", "Reads of each allele"),
-    definition("FORMAT", "DP", 1, "Integer", "Read depth"),
-    definition("FORMAT", "GQ", 1, "Integer", "Phred-scaled chance that the genotype is wrong"),
-    definition("FORMAT", "PL", "G", "Integer", "Phred-scaled genotype likelihoods"),
-]
-_RECORD = (
-    "{chr}\t{pos}\t.\t{ref}\t{alt}\t{qual}\tPASS\tDP={dp}\t"
-    "GT:AD:DP:GQ:PL\t{gt}:{ref_count},{alt_count}:{dp}:{gq}:{aa},{ab},{bb}\n"
-)
+_INFO_DP = Field(INFO, "DP", 1, "Integer", "Read depth")
+_GT = Field(FORMAT, "GT", 1, GENOTYPE, "Genotype")
+# Each field of whole numbers, and the columns that hold its values.
+_NUMBERS = {
+    POS: ["pos"],
+    QUAL: ["qual"],
+    _INFO_DP: ["dp"],
+    _GT: ["first_allele", "second_allele"],
+    Field(FORMAT, "AD", "R", "Integer", "Reads of each allele"): ["ref_count", "alt_count"],
+    Field(FORMAT, "DP", 1, "Integer", "Read depth"): ["dp"],
+    Field(FORMAT, "GQ", 1, "Integer", "Phred-scaled chance that the genotype is wrong"): ["gq"],
+    Field(FORMAT, "PL", "G", "Integer", "Phred-scaled genotype likelihoods"): ["aa", "ab", "bb"],
+}
+_VCF_FIELDS = [*FIXED_FIELDS, *(field for field in _NUMBERS if field.section)]
 _FIELDS = ("chr", "pos", "ref", "alt")
 _NO_ALLELE = "is not a real allele, which a VCF needs; write a table instead"
 _PHRED = -10 / np.log(10)
@@ -48,12 +66,22 @@ def write_vcf(
     contigs = snvs["chr"].unique(maintain_order=True).to_list()
     by_place = pl.arg_sort_by(pl.col("chr").cast(pl.Enum(contigs)), "pos", maintain_order=True)
     order = snvs.select(by_place).to_series()
-    text = pl.format(_RECORD).str.join("").cast(pl.Binary)
     with vcf_writer(path, longest_contig=int(snvs["pos"].to_numpy().max(initial=0))) as write:
         without_lengths = [(name, None) for name in contigs]
-        write(header(contigs=without_lengths, definitions=_DEFINITIONS, samples=[sample]))
+        write(header(contigs=without_lengths, fields=_VCF_FIELDS, samples=[sample]))
         for start in range(0, len(snvs), BATCH_ROWS):
-            write(snvs[order[start : start + BATCH_ROWS]].select(text).item())
+            write(record_text(_records(snvs[order[start : start + BATCH_ROWS]])))
+
+
+def _records(snvs: pl.DataFrame) -> Records:
+    columns = {
+        field: Column(snvs[names].to_numpy().ravel(), np.full((len(snvs), 1), len(names)))
+        for field, names in _NUMBERS.items()
+    }
+    texts = {CHROM: snvs["chr"], REF: snvs["ref"], ALT: snvs["alt"]}
+    columns |= {field: Column.of_texts(cells.to_list()) for field, cells in texts.items()}
+    columns[FILTER] = Column.of_texts(["PASS"] * len(snvs))
+    return Records(_VCF_FIELDS, columns, samples=1)
 
 
 def _snvs(table: Table, counts: Counts, model: Model, threshold: float) -> pl.DataFrame:
@@ -83,10 +111,10 @@ def _qualities(model: Model, log_likelihoods: Floats) -> pl.DataFrame:
     def phred(log_probability: Floats, highest: int = _HIGHEST_PHRED) -> pl.Series:
         return pl.Series((_PHRED * log_probability).clip(0, highest).round().astype(np.int16))
 
-    genotypes = pl.Series(["0/1", "1/1"], dtype=pl.Enum(["0/1", "1/1"]))
     return pl.DataFrame(
         {
-            "gt": genotypes.gather((bb > ab).astype(np.int64)),
+            "first_allele": (bb > ab).astype(np.int8) << 1,
+            "second_allele": np.full(len(bb), 1 << 1, np.int8),
             "qual": phred(aa - total),
             "gq": phred(wrong - total, _HIGHEST_GQ),
             **dict(zip(("aa", "ab", "bb"), map(phred, scaled), strict=True)),

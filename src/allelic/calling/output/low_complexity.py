@@ -6,13 +6,14 @@ from allelic.calling.inference import Inference
 from allelic.jit.compiled import Array
 from allelic.reads.batch import Batch
 
+# A pile has at least so many reads, and most of a few that are checked are this much one base.
 _PILE, _READS_TO_CHECK, _ONE_BASE = 1000, 25, 0.8
 
 
 def low_complexity_loci(batch: Batch, inference: Inference) -> Array:
-    """Whether each locus lies under such a pile."""
+    """Whether each locus lies under such a pile. A last entry stands for no locus."""
     first, samples = inference.observations.first, len(batch.first_read) - 1
-    flagged = np.zeros(len(inference.loci), np.bool_)
+    flagged = np.zeros(len(inference.likelihoods.of.loci) + 1, np.bool_)
     for cell in np.flatnonzero(np.diff(first) >= _PILE):
         rows = np.linspace(first[cell], first[cell + 1] - 1, _READS_TO_CHECK).astype(int)
         reads = batch.reads[inference.observations.rows["read"][rows]]

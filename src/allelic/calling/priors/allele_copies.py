@@ -1,4 +1,4 @@
-"""What each sample of a cohort adds to a locus's genes, once its frequencies are estimated."""
+"""The allele copies that each sample of a cohort adds to a locus, at given frequencies."""
 
 import math
 from typing import NamedTuple
@@ -14,10 +14,10 @@ from allelic.genetics.genotypes import (
 from allelic.genetics.ploidy_rules import MOST_PLOIDY
 from allelic.jit.compiled import Array, helper
 
-_TINY, _CERTAIN = 1e-300, 100.0
+_TINY, _CERTAIN = 1e-300, 100.0  # a probability, and a log ratio, that keep doubles in range
 
 
-class Genes(NamedTuple):
+class AlleleCopies(NamedTuple):
     """The last row of ``copies`` and of ``log_ratios`` is the sum over the samples."""
 
     likelihoods: Array  # (samples, genotypes)
@@ -30,8 +30,8 @@ class Genes(NamedTuple):
     genotype: Array
 
 
-def new_genes(samples: int, genotypes: int, haplotypes: int) -> Genes:
-    return Genes(
+def new_allele_copies(samples: int, genotypes: int, haplotypes: int) -> AlleleCopies:
+    return AlleleCopies(
         likelihoods=np.empty((samples, genotypes)),
         ploidy=np.empty(samples, np.int64),
         frequencies=np.empty(haplotypes),
@@ -56,51 +56,53 @@ def _log_ratio(frequency: float, ploidy: int, inbreeding: float, lacking: float)
 
 
 @helper
-def _add_sample(sample: int, haplotypes: int, inbreeding: float, genes: Genes) -> float:
+def _add_sample(sample: int, haplotypes: int, inbreeding: float, counts: AlleleCopies) -> float:
     """Returns how much likelier its reads are if its copies are identical by descent."""
-    ploidy, copies, genotype = genes.ploidy[sample], genes.copies[sample], genes.genotype
+    ploidy, copies, genotype = counts.ploidy[sample], counts.copies[sample], counts.genotype
     total, by_descent = _TINY, 0.0
     first_genotype(genotype, ploidy)
     for index in range(genotype_count(haplotypes, ploidy)):
-        likelihood, held = genes.likelihoods[sample, index], 0
-        joint = genes.priors[index] * likelihood
+        likelihood, held = counts.likelihoods[sample, index], 0
+        joint = counts.priors[index] * likelihood
         total += joint
         if genotype[0] == genotype[ploidy - 1]:
-            by_descent += genes.frequencies[genotype[0]] * likelihood
+            by_descent += counts.frequencies[genotype[0]] * likelihood
         for copy in range(ploidy):
             copies[genotype[copy]] += joint
             held |= 1 << genotype[copy]
         for haplotype in range(1, haplotypes):
-            genes.without[haplotype] += joint * (1 - (held >> haplotype & 1))
+            counts.without[haplotype] += joint * (1 - (held >> haplotype & 1))
         next_genotype(genotype, ploidy)
 
     for haplotype in range(haplotypes):
         copies[haplotype] /= total
-        genes.copies[-1, haplotype] += copies[haplotype]
+        counts.copies[-1, haplotype] += copies[haplotype]
         if haplotype:
-            lacking = genes.without[haplotype] / total
-            log_ratio = _log_ratio(genes.frequencies[haplotype], ploidy, inbreeding, lacking)
-            genes.log_ratios[sample, haplotype] = log_ratio
-            genes.log_ratios[-1, haplotype] += log_ratio
+            lacking = counts.without[haplotype] / total
+            log_ratio = _log_ratio(counts.frequencies[haplotype], ploidy, inbreeding, lacking)
+            counts.log_ratios[sample, haplotype] = log_ratio
+            counts.log_ratios[-1, haplotype] += log_ratio
     independent = max(total - inbreeding * by_descent, 1e-9 * total) / (1 - inbreeding)
     return float(by_descent / independent)
 
 
 @helper
-def expect_genes(calls: Array, haplotypes: int, inbreeding: float, genes: Genes) -> None:
-    """The E-step at ``genes.frequencies``."""
+def expect_copies(
+    for_descent: Array, haplotypes: int, inbreeding: float, counts: AlleleCopies
+) -> None:
+    """The E-step at ``counts.frequencies``. It sets ``for_descent`` as in ``Population``."""
     priors_for = 0
     for haplotype in range(haplotypes):
-        genes.copies[-1, haplotype] = genes.log_ratios[-1, haplotype] = 0.0
-    for sample in range(len(calls)):
-        ploidy = genes.ploidy[sample]
+        counts.copies[-1, haplotype] = counts.log_ratios[-1, haplotype] = 0.0
+    for sample in range(len(for_descent)):
+        ploidy = counts.ploidy[sample]
         for haplotype in range(haplotypes):
-            genes.copies[sample, haplotype] = genes.log_ratios[sample, haplotype] = 0.0
-            genes.without[haplotype] = 0.0
+            counts.copies[sample, haplotype] = counts.log_ratios[sample, haplotype] = 0.0
+            counts.without[haplotype] = 0.0
         if ploidy and ploidy != priors_for:
-            frequencies, priors_for = genes.frequencies, ploidy
+            frequencies, priors_for = counts.frequencies, ploidy
             genotype_priors(
-                frequencies, haplotypes, ploidy, inbreeding, genes.genotype, genes.priors
+                frequencies, haplotypes, ploidy, inbreeding, counts.genotype, counts.priors
             )
         if ploidy:
-            calls[sample].for_descent = _add_sample(sample, haplotypes, inbreeding, genes) - 1
+            for_descent[sample] = _add_sample(sample, haplotypes, inbreeding, counts) - 1

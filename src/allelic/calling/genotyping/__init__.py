@@ -1,1 +1,0 @@
-"""From the fragments' likelihoods to genotypes, with their priors and phase."""

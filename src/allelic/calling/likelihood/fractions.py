@@ -1,0 +1,168 @@
+"""The likelihood of a cell's fragments, given the fraction of each haplotype in the sample.
+
+A haplotype that reads show and the sample lacks is an intruder. Each in turn is explained by a
+mixture over artefacts, whose chance is paid once for the locus, however many reads it explains.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES
+from allelic.calling.likelihood.survey import EXPLANATION_COUNT, Cell, Survey, new_survey
+from allelic.calling.model.artefacts import (
+    ANY_READS,
+    CLEAN,
+    PARALOGOUS_READS,
+    SPECTRA,
+    TO_KNOWN,
+    TOUCHED,
+    Library,
+    temper,
+)
+from allelic.calling.model.variation import haplotype_rate
+from allelic.jit.compiled import Array, helper
+
+LEAST_LOG_LIKELIHOOD = -600.0  # its exponential is still a normal double
+LEAST_SUPPORT = 4  # fragments; fewer are too often a chance
+MOST_INTRUDERS = 4  # which bounds the work; errors must explain the reads of any more
+ARTEFACT_CLUSTERING = 50.0  # artefacts bring neighbouring alleles more readily; tuned
+LIKELIEST_ARTEFACT = 0.3  # so that none is likelier than its absence
+_SAFE_PRODUCT = 32  # fragments whose likelihoods can be multiplied without leaving a double's range
+
+
+class Scratch(NamedTuple):
+    survey: Survey
+    fractions: Array  # (haplotypes,) the argument of the likelihood
+    own: Array  # (fragments,) each one's likelihood under the artefacts allowed for so far
+    products: Array  # (explanations,) as are the next two
+    terms: Array
+    shares: Array  # each one's share in explaining the first intruder
+
+
+def new_scratch(fragments: int) -> Scratch:
+    return Scratch(
+        survey=new_survey(fragments),
+        fractions=np.empty(MOST_HAPLOTYPES + 1),
+        own=np.empty(fragments),
+        products=np.empty(EXPLANATION_COUNT),
+        terms=np.empty(EXPLANATION_COUNT),
+        shares=np.empty(EXPLANATION_COUNT),
+    )
+
+
+@helper
+def _without_artefacts(cell: Cell, scratch: Scratch) -> float:
+    """Set each fragment's likelihood, and return the log of their product."""
+    haplotypes, count, own, total = len(cell.masks), len(cell.fragments), scratch.own, 0.0
+    for haplotype in range(haplotypes):
+        total += scratch.fractions[haplotype] * scratch.survey.balance[haplotype]
+    for index in range(count):
+        own[index] = 0.0
+    for haplotype in range(haplotypes):
+        weight = scratch.fractions[haplotype] * scratch.survey.balance[haplotype] / total
+        if weight:
+            for index in range(count):
+                own[index] += weight * cell.likelihoods[index * haplotypes + haplotype]
+    log_product = 0.0
+    for first in range(0, count, _SAFE_PRODUCT):
+        product = 1.0
+        for index in range(first, min(first + _SAFE_PRODUCT, count)):
+            product *= own[index]
+        log_product += math.log(product)
+    return log_product
+
+
+@helper
+def _next_intruder(haplotypes: int, taken: int, scratch: Scratch) -> int:
+    """The best supported that is not ``taken``, or -1. Each after the first needs two fragments."""
+    best, most = -1, int(taken != 0)
+    for haplotype in range(haplotypes):
+        is_lacking = scratch.fractions[haplotype] == 0 and not taken >> haplotype & 1
+        if is_lacking and scratch.survey.support[haplotype] > most:
+            best, most = haplotype, scratch.survey.support[haplotype]
+    return best
+
+
+@helper
+def _log_gains(cell: Cell, intruder: int, scratch: Scratch) -> None:
+    """Set the terms to how much likelier each artefact would make the fragments."""
+    products, count = scratch.products, len(cell.fragments)
+    for each in range(EXPLANATION_COUNT):
+        scratch.terms[each] = 0.0
+    for first in range(0, count, _SAFE_PRODUCT):
+        for each in range(EXPLANATION_COUNT):
+            products[each] = 1.0
+        for index in range(first, min(first + _SAFE_PRODUCT, count)):
+            gain = cell.likelihoods[index * len(cell.masks) + intruder] / scratch.own[index] - 1
+            shares = scratch.survey.shares[index]
+            for each in range(EXPLANATION_COUNT):
+                products[each] *= 1 + shares[each] * gain
+        for each in range(CLEAN + 1, EXPLANATION_COUNT):
+            if scratch.survey.possible[each]:
+                scratch.terms[each] += math.log(products[each])
+
+
+@helper
+def _explain(cell: Cell, intruder: int, known: int, power: float, scratch: Scratch) -> float:
+    """The log gain from allowing for one intruder. The terms become the explanations' shares."""
+    survey, terms, mask, own_support = scratch.survey, scratch.terms, cell.masks[intruder], 0
+    for haplotype in range(len(cell.masks)):
+        own_support += survey.support[haplotype] if scratch.fractions[haplotype] else 0
+    # A haploid's genotype is what most of its genomes have, so only errors can outnumber it.
+    outnumbers = cell.ploidy == 1 and survey.support[intruder] > max(own_support, LEAST_SUPPORT - 1)
+    as_error = haplotype_rate(SPECTRA[0], cell.alleles, mask, known, ARTEFACT_CLUSTERING)
+    as_paralog = haplotype_rate(SPECTRA[1], cell.alleles, mask, known, ARTEFACT_CLUSTERING)
+
+    _log_gains(cell, intruder, scratch)
+    peak = total = 0.0
+    for each in range(EXPLANATION_COUNT):
+        peak = max(peak, power * terms[each])
+    for each in range(EXPLANATION_COUNT):
+        allele_rate = as_paralog if TOUCHED[each] == PARALOGOUS_READS else as_error
+        chance = survey.rates[intruder, each] * (allele_rate if mask & ~known else TO_KNOWN[each])
+        if outnumbers and (TOUCHED[each] == ANY_READS or TOUCHED[each] == PARALOGOUS_READS):
+            chance = 0.0
+        chance = 1.0 if each == CLEAN else min(chance, LIKELIEST_ARTEFACT)
+        terms[each] = chance * math.exp(max(power * terms[each] - peak, LEAST_LOG_LIKELIHOOD))
+        total += terms[each]
+    for each in range(EXPLANATION_COUNT):
+        terms[each] /= total
+    return peak + math.log(total)
+
+
+@helper
+def _admit(cell: Cell, intruder: int, scratch: Scratch) -> None:
+    """Give the intruder just explained its expected share of each fragment."""
+    for index in range(len(cell.fragments)):
+        share, shares = 0.0, scratch.survey.shares[index]
+        for each in range(EXPLANATION_COUNT):
+            share += scratch.terms[each] * shares[each]
+        shown = cell.likelihoods[index * len(cell.masks) + intruder]
+        scratch.own[index] += share * (shown - scratch.own[index])
+
+
+@helper
+def log_likelihood(library: Library, cell: Cell, scratch: Scratch) -> float:
+    """Of ``scratch.fractions``, in a cell that has been surveyed. It sets ``scratch.shares``."""
+    power, haplotypes, known, taken = temper(library, len(cell.fragments)), len(cell.masks), 0, 0
+    total = power * _without_artefacts(cell, scratch)
+    for haplotype in range(haplotypes):
+        known |= cell.masks[haplotype] if scratch.fractions[haplotype] else 0
+    for each in range(EXPLANATION_COUNT):
+        scratch.shares[each] = each == CLEAN
+    last = -1
+    for rank in range(MOST_INTRUDERS):
+        intruder = _next_intruder(haplotypes, taken, scratch)
+        if intruder < 0:
+            break
+        if rank:
+            _admit(cell, last, scratch)
+            known |= cell.masks[last] if scratch.terms[CLEAN] < 0.5 else 0
+        total += _explain(cell, intruder, known, power, scratch)
+        last, taken = intruder, taken | 1 << intruder
+        if rank == 0:
+            for each in range(EXPLANATION_COUNT):
+                scratch.shares[each] = scratch.terms[each]
+    return total

@@ -1,0 +1,85 @@
+"""How reads err. One profile of these rates serves the read groups of a sample that are alike.
+
+The priors are round figures for Illumina reads. Any read group outweighs them within a few
+thousand reads.
+"""
+
+import numpy as np
+
+from allelic.calling.model.parameters import Parameter, Parameters
+from allelic.calling.repeats import PERIODS, rising_with_length
+from allelic.jit.compiled import Array, Row, helper
+from allelic.reads.records import NO_QUALITY, QUALITIES, Codes, base_index
+from allelic.reads.scan import GOOD_QUALITY
+
+Profile = Row
+Profiles = Array
+
+CONTEXTS = 64  # a base and the two that were sequenced before it
+INSERTION, DELETION = 0, 1
+_GARBLED = 0.3  # the chance that a wholly poor stretch of a read means nothing; tuned
+_LIBRARY_ERROR = 1e-4  # of PCR and damage, which no base quality knows of
+_UNRATED_ERROR = 0.005  # of a base without a quality: about an Illumina run's mean
+
+
+def _base_errors() -> Array:
+    rates: Array = np.minimum(10 ** (-np.arange(QUALITIES) / 10) + _LIBRARY_ERROR, 0.75)
+    rates[NO_QUALITY] = _UNRATED_ERROR
+    return rates
+
+
+def _stutter() -> Array:
+    """Up to 15% of reads, half that at 21 bases, and less for longer units. Most are losses."""
+    by_period = np.sqrt(np.arange(1, PERIODS + 1))[:, None]
+    either = rising_with_length(ceiling=0.15, midpoint=21.4) / by_period + 3e-5
+    return np.multiply.outer([0.4, 0.6], either)
+
+
+ERRORS = Parameters(
+    poor_bases=Parameter(0.05, 1e-6, 1),  # the share below GOOD_QUALITY
+    mismatches=Parameter(0.2, 1e-6, 100),  # confident differences per 100 bases
+    base_error=Parameter(_base_errors(), 1e-6, 0.75),  # by reported quality
+    # Its factor by poor or good quality, by context, and by the base that is read.
+    substitution=Parameter(np.full((2, CONTEXTS, 4), 1 / 3), 1e-3, 100),
+    gap_error=Parameter((1e-5, 2e-5), 1e-7, 0.2),  # insertions and deletions per base
+    gap_extension=Parameter(0.3, 0.01, 0.9),
+    stutter=Parameter(_stutter(), 1e-6, 0.4),  # gains and losses per read, by period and copies
+    stutter_extension=Parameter(0.15, 0.01, 0.9),
+)
+
+
+@helper
+def complement(index: int) -> int:
+    return 3 - index
+
+
+@helper
+def context_at(reference: Codes, position: int, base: int, reverse: int) -> int:
+    """A base at a position and the two before it, as a read on that strand meets them."""
+    context = 0
+    for back in range(2, -1, -1):
+        index = base_index(reference[position + (back if reverse else -back)] if back else base)
+        context = context << 2 | (complement(index) if reverse else index)
+    return context
+
+
+@helper
+def substitution_error(
+    profile: Profile, quality: int, context: int, base: int, reverse: int
+) -> float:
+    """The chance of reading ``base``, a code, in place of the last base of the context."""
+    index = complement(base_index(base)) if reverse else base_index(base)
+    factor = profile.substitution[int(quality >= GOOD_QUALITY), context, index]
+    return float(min(profile.base_error[quality] * factor, 0.5))
+
+
+@helper
+def poorness(profile: Profile, share: float) -> float:
+    """How far a stretch's share of poor bases exceeds the usual one."""
+    return float(max(share - profile.poor_bases, 0.0))
+
+
+@helper
+def garbled(poor: float) -> float:
+    """The chance that a stretch of that poorness says nothing, since its errors go together."""
+    return _GARBLED * poor * poor * poor

@@ -1,0 +1,49 @@
+"""Saved models of earlier format versions, brought up to the present one."""
+
+from typing import Any
+
+import numpy as np
+
+from allelic.calling.model.artefacts import CLEAN, EXPLANATIONS, LIBRARY
+from allelic.calling.model.errors import ERRORS
+from allelic.calling.model.variation import TYPICAL
+
+_ERRORS_1 = "poor_bases", "base_error", "substitution", "gap_error", "gap_extension"
+_EXPLANATIONS_1 = (
+    "genotype alone",
+    "a trace in any reads",
+    "a minority of any reads",
+    "errors on the forward strand",
+    "errors on the reverse strand",
+    "errors near read ends",
+    "a few paralogous reads",
+    "a paralog",
+)
+_COMMON_REPEATS = np.s_[:2, 4:20]  # the periods and copies that hold nearly all indels in repeats
+
+
+def from_version_1(sample: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 had one error profile, and counted artefacts against the sample's own variants."""
+    sample, typical = dict(sample), TYPICAL[0]
+    profile = {name: sample.pop(name) for name in _ERRORS_1}
+    profile["stutter"] = sample.pop("slip_error")
+    profile["stutter_extension"] = sample.pop("slip_extension")
+    profile["mismatches"] = ERRORS.declared["mismatches"].prior  # it matters only between profiles
+
+    def against_typical(name: str, part: Any) -> float:
+        return float(np.mean((np.array(sample[name], float) / typical[name])[part]))
+
+    richness = [
+        against_typical("snv_rate", np.s_[:2]),
+        against_typical("indel_rate", ()),
+        against_typical("repeat_rate", _COMMON_REPEATS),
+    ]
+    rates, names = LIBRARY.priors(1)["artefact_rate"][0], [each.name for each in EXPLANATIONS]
+    odds = np.array(sample.pop("artefact_odds"), float)
+    rates[:, [names.index(name) for name in _EXPLANATIONS_1]] = odds * np.c_[richness]
+    rates[:, CLEAN] = 1
+    return sample | {
+        "artefact_rate": rates.clip(*LIBRARY.declared["artefact_rate"][1:]),
+        "complex_rate": max(typical["complex_rate"] * richness[0], 1e-9),
+        "read_groups": [{"ids": [], **profile}],
+    }

@@ -1,0 +1,90 @@
+"""How a sample's genome differs from the reference, and so how likely a haplotype is.
+
+The priors are round figures for an outbred human: about one SNV in 750 bases, twice as many
+transitions as transversions, a CpG ten times as mutable, and an indel for every six SNVs.
+"""
+
+import numpy as np
+
+from allelic.calling.discovery.alleles import LONGEST_INDEL, Allele, Alleles
+from allelic.calling.model.parameters import Parameter, Parameters
+from allelic.calling.repeats import rising_with_length
+from allelic.jit.compiled import Array, Row, helper, subroutine
+from allelic.reads.records import DELETE, INSERT
+from allelic.reads.scan import SUBSTITUTE
+
+Variation = Row
+Variations = Array
+
+VARIATION = Parameters(
+    snv_rate=Parameter((2.2e-4, 6e-4, 8e-3, 1.6e-3), 1e-9, 0.1),  # per base and allele, by class
+    indel_rate=Parameter(6e-5, 1e-9, 0.05),  # per base, outside repeats
+    # Per repeat, by period and copies. Most repeats of over 20 bases vary between people.
+    repeat_rate=Parameter(rising_with_length(ceiling=0.6, midpoint=16) + 2e-4, 1e-9, 0.9),
+    complex_rate=Parameter(2e-5, 1e-9, 0.05),  # mutations that replace several bases, per base
+    homozygous=Parameter(0.38, 0.02, 0.98),  # the share of variants
+    inbreeding=Parameter(0.01, 0.01, 0.98),  # against a cohort's allele frequencies
+)
+# Never fitted: the yardstick by which candidates are chosen and artefacts are counted.
+TYPICAL = VARIATION.priors(1)
+
+UNSEEN = 1 << 62  # the mask of a gVCF's <NON_REF>
+CLUSTERING = 12.0  # how much likelier an allele is beside another; tuned
+_LIKELIEST_ALLELE = 0.3  # so that the reference stays the likeliest length of any repeat
+_NOVEL_SHARE = 0.25  # an insertion that copies nothing is one of several that could be made
+# Indels of n bases or units are rarer by a power of n: outside repeats, in homopolymers, and in
+# other repeats; tuned. Half of each size are insertions.
+_SIZE_SHARES = np.arange(LONGEST_INDEL + 1).clip(1) ** -np.array([[1.35], [2.4], [1.6]])
+_SIZE_SHARES /= 2 * _SIZE_SHARES[:, 1:].sum(axis=1, keepdims=True)
+_SIZE_SUM = np.pi**2 / 6 - 1  # of 1 / n², from n = 2
+
+
+@helper
+def allele_rate(variation: Variation, allele: Allele) -> float:
+    """The chance that a sample carries this allele."""
+    if allele.kind == SUBSTITUTE:
+        return float(variation.snv_rate[allele.context])
+    if allele.context:
+        rate, unit = variation.repeat_rate[allele.context - 1, allele.copies], allele.context
+    else:
+        rate, unit = variation.indel_rate * (_NOVEL_SHARE if allele.novel else 1.0), 1
+    return float(rate * _SIZE_SHARES[min(allele.context, 2), allele.length // unit])
+
+
+@helper
+def complex_rate(variation: Variation, alleles: Alleles, mask: int) -> float:
+    """The chance of the one mutation that replaces all the bases which a mask's alleles span.
+
+    One of n bases is rarer by n². Half keep their length, and any new sequence is as likely.
+    What it adds in length is priced as a novel insertion is.
+    """
+    start, end, growth = -1, 0, 0
+    for bit in range(len(alleles)):
+        if mask >> bit & 1:
+            allele = alleles[bit]
+            first = allele.position + (allele.kind != SUBSTITUTE)
+            start = first if start < 0 else start
+            end = max(end, first + allele.length * (allele.kind != INSERT))
+            growth += allele.length * (int(allele.kind == INSERT) - int(allele.kind == DELETE))
+    added = end - start + growth
+    size = max(end - start, added, 2)
+    of_shape = 1 / (size * size * _SIZE_SUM) / (4 * (size - 1) if growth else 2)
+    # The first and last new bases differ from the old ones, so each has three choices.
+    of_bases = (4 / 3) ** 2 * 0.25 ** float(min(added, end - start))
+    return float(variation.complex_rate * of_shape * of_bases * (_NOVEL_SHARE if growth > 0 else 1))
+
+
+@subroutine
+def haplotype_rate(
+    variation: Variation, alleles: Alleles, mask: int, known: int, clustering: float
+) -> float:
+    """The chance of a haplotype's alleles beyond those ``known``: each alone, or all at once."""
+    if mask == UNSEEN:
+        return 0.0
+    chance, new, has_neighbour = 1.0, mask & ~known, mask & known != 0
+    for bit in range(len(alleles)):
+        if new >> bit & 1:
+            rate = allele_rate(variation, alleles[bit]) * (clustering if has_neighbour else 1.0)
+            chance, has_neighbour = chance * min(rate, _LIKELIEST_ALLELE), True
+    is_several = new & new - 1
+    return chance + complex_rate(variation, alleles, new) if is_several else chance

@@ -1,0 +1,1 @@
+"""Which genotypes are plausible: stages that turn likelihoods into posteriors, without reads."""
