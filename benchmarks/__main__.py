@@ -11,7 +11,10 @@ from pathlib import Path
 
 from benchmarks.harness import Bench, Figure, JobError, Python, Row
 
-MODULES = ("call", "count", "cohort", "accuracy", "genotype", "freq", "coverage", "site_freq")
+MODULES = (
+    *("call", "count", "genome"),
+    *("cohort", "accuracy", "genotype", "freq", "coverage", "site_freq"),
+)
 TIMING_HEADER = (
     *("Feature", "Input", "Interface", "CPU s", "Wall s", "Peak MB"),
     *("Peer or floor", "Its CPU s", "Its wall s", "Its MB", "CPU ratio", "Wall ratio"),

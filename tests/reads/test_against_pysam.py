@@ -13,9 +13,10 @@ from allelic import AllelicError
 from allelic.files.panel import read_panel
 from allelic.reads.alignments import open_alignments
 from allelic.reads.batch import load_batch
-from allelic.reads.plan import plan_shards, sample_batch
+from allelic.reads.plan import plan_shards
 from allelic.reads.records import BASES
 from allelic.reads.reference import Reference
+from allelic.reads.sample import sample_batch
 from allelic.reads.spans import CONTIG_SHIFT, EVERYWHERE, POSITION_MASK, merged
 from tests.reads.files import (
     header_of,
@@ -125,19 +126,12 @@ def test_shards_cover_the_spans_and_count_each_read_once(forms, fasta, shard_byt
             assert sum(load_batch(alignments, s, margin=500).fates[0] for s in shards) == starting
 
 
-def test_the_sample_is_the_same_whatever_the_format(forms, fasta):
-    _, reads = usable_reads(forms[0], fasta)
-    for path in forms:
-        assert described(sample_batch(opened(path, fasta), 5000)) == reads[:50]
-
-
-def test_a_sample_is_spread_over_the_genome(forms, fasta, monkeypatch):
-    monkeypatch.setattr("allelic.reads.plan._LEAST_BASES_PER_STRATUM", 1000)
-    quarter, starts = sum(map(len, CONTIGS.values())) / 4, range(0, 69_000, 23)
-    expected = [[at for at in starts if at >= int(part * quarter)][:10] for part in range(4)]
-    for path in forms:
-        batch = sample_batch(opened(path, fasta), 4000)
-        assert batch.keys_of(batch.reads["start"]).reshape(4, 10).tolist() == expected
+@pytest.mark.parametrize("bases", [5000, 100_000, 1_000_000])
+def test_the_sample_is_the_same_whatever_the_format(forms, fasta, bases):
+    first, *others = (described(sample_batch(opened(path, fasta), bases)) for path in forms)
+    assert others == [first, first]
+    names = [read["fields"][0] for read in first]
+    assert len(set(names)) == len(names) == pytest.approx(min(bases // 100, 3000), rel=1 / 8)
 
 
 def _with_reference(source, folder):

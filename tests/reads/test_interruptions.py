@@ -1,11 +1,13 @@
 """The program as a process: signals, full disks, closed pipes and bare containers."""
 
+import gzip
 import os
 import resource
 import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -15,7 +17,7 @@ import pytest
 import allelic
 from allelic.cli import main
 from allelic.files import vcf
-from tests.reads.files import sam_text
+from tests.reads.files import sam_text, write_reads
 
 PROGRAM = [sys.executable, "-m", "allelic"]
 # Stops the run between shards, at which point its output is half written.
@@ -107,6 +109,17 @@ def test_a_full_temporary_folder(earlier, clean, tmp_path, capsys):
     words, _ = earlier
     assert limited_to(3000, [words[0], str(sam), *words[2:]]) == 1
     assert "set TMPDIR" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("needs", ["a copy", "a FASTA index", "a CRAM index"])
+def test_a_temporary_folder_too_full_for_what_the_inputs_lack(clean, tmp_path, capsys, needs):
+    reads, fasta = clean.bam, tmp_path / "ref"
+    fasta.write_bytes((gzip.compress if needs == "a copy" else bytes)(clean.fasta.read_bytes()))
+    if needs == "a CRAM index":
+        fasta, reads = clean.fasta, tmp_path / "r.cram"
+        write_reads(reads, clean.header, clean.records, index=False, reference=fasta)
+    assert limited_to(10, ["count", str(reads), "-f", str(fasta)]) == 1
+    assert f"cannot write in {tempfile.gettempdir()}" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("name", ["calls.vcf.gz", "calls.bcf"])

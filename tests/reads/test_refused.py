@@ -8,11 +8,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import allelic
 from allelic import AllelicError
 from allelic.cli import main
+from allelic.reads.alignments import open_alignments
+from allelic.reads.batch import load_batch
 from allelic.reads.bgzf import EOF_BLOCK
 from tests.reads.files import (
     first_record_at,
@@ -223,3 +226,16 @@ def test_too_many_files_samples_or_alleles(clean, tmp_path):
     (sites := tmp_path / "s.vcf").write_text(f"one\t5\t.\tA\t{alts}\n")
     with pytest.raises(AllelicError, match="one:5 is past the limit of 200 alleles"):
         allelic.count(clean.bam, reference=clean.fasta, sites=sites)
+
+
+@pytest.mark.parametrize("suffix", [".bam", ".cram"])
+def test_a_file_that_is_cut_after_it_was_opened(clean, tmp_path, suffix):
+    path = write_reads(tmp_path / f"r{suffix}", clean.header, clean.records, reference=clean.fasta)
+    alignments = open_alignments([str(path)], str(clean.fasta), tmp_path, least_mapq=0, whole=True)
+    os.truncate(path, int(alignments.sources[0].file.checkpoints.offsets[0]) >> 16)
+    with pytest.raises(AllelicError, match="changed while it was being read"):
+        load_batch(alignments, np.array([[0, 45_000]]))
+
+
+def test_a_region_that_ends_just_before_it_starts(refusal, clean):
+    assert "ends before it starts" in refusal(clean.bam, "-r", "two,one:501-500")

@@ -5,8 +5,10 @@ import os
 import re
 import shutil
 import threading
+from itertools import islice
 
 import pysam
+import pysam.bcftools
 import pytest
 import xlsxwriter
 
@@ -77,6 +79,59 @@ def test_records_written_another_way(same, clean, tmp_path, rewrite):
         for r in clean.records
     ]
     same(write_reads(tmp_path / "r.bam", clean.header, records))
+
+
+def test_a_long_cigar_in_a_signed_array_as_htsjdk_writes_it(same, clean, tmp_path):
+    records = [r | {"cigar": "100S100N", "tags": "XG:B:i,1600"} for r in clean.records]
+    raw = inflated(write_reads(tmp_path / "source.bam", clean.header, records))
+    (reads := tmp_path / "r.bam").write_bytes(in_blocks(raw.replace(b"XGBi", b"CGBi")))
+    same(reads)
+
+
+@pytest.mark.parametrize("name", ["*", "read"])
+def test_pairs_whose_names_say_nothing(command, clean, tmp_path, name):
+    def written(path, rename):
+        records = [
+            r | {"flag": 83 if r["flag"] else 99, "mate_contig": "=", "mate_position": 1} | rename
+            for r in clean.records
+        ]
+        return rows(command, tmp_path, write_reads(path, clean.header, records), "-f", clean.fasta)
+
+    expected = written(tmp_path / "named.bam", {})
+    assert len(expected) == 3
+    assert written(tmp_path / "r.bam", {"name": name}) == expected
+
+
+def test_real_reads_with_equals_and_x_give_the_same_records(data, tmp_path):
+    folder = data / "reads" / "hiseq-chr20"
+    fasta = pysam.FastaFile(str(folder / "ref.fa.gz"))
+    with (
+        pysam.AlignmentFile(folder / "reads.bam") as reads,
+        pysam.AlignmentFile(tmp_path / "reads.bam", "wb0", template=reads) as rewritten,
+    ):
+        for read in reads:
+            if read.cigartuples and not read.is_unmapped:
+                under = fasta.fetch(read.reference_name, read.reference_start, read.reference_end)
+                pairs = read.get_aligned_pairs(matches_only=True)
+                bases, start = read.query_sequence, read.reference_start
+                marks = iter(["=X"[bases[at] != under[on - start]] for at, on in pairs])
+                steps = "".join(
+                    "".join(islice(marks, size)) if kind == 0 else "MIDNSHP"[kind] * size
+                    for kind, size in read.cigartuples
+                )
+                read.cigarstring = re.sub(r"(.)\1*", lambda run: f"{len(run[0])}{run[1]}", steps)
+            rewritten.write(read)
+    words = "-f", folder / "ref.fa.gz"
+    expected = rows("call", tmp_path, folder / "reads.bam", *words)
+    assert rows("call", tmp_path, tmp_path / "reads.bam", *words) == expected
+
+
+def test_a_cram_with_many_slices_in_a_container(same, clean, tmp_path):
+    records = [r | {"name": f"{r['name']}.{n}"} for r in clean.records[40:] for n in range(20)]
+    records = clean.records + [r | {"position": 1500, "flag": 1024} for r in records]
+    form = ["-O", "cram,seqs_per_slice=2,slices_per_container=250,multi_seq_per_slice=0"]
+    path = tmp_path / "r.cram"
+    same(write_reads(path, clean.header, records, reference=clean.fasta, options=form))
 
 
 def test_hard_clips(clean, tmp_path, command):
@@ -276,11 +331,43 @@ def test_regions_in_a_workbook(clean, tmp_path):
     assert places(found) == [("two", 700)]
 
 
-@pytest.mark.parametrize(("name", "expected"), [("t.bed", []), ("t.tsv", [("one", 500)])])
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        *((name, []) for name in ("t.bed", "t.BED.gz", "t.narrowPeak")),
+        *((name, [("one", 500)]) for name in ("t.tsv", "targets", "t.regions")),
+    ],
+)
 def test_only_bed_counts_from_zero(clean, tmp_path, name, expected):
     (tmp_path / name).write_text("one\t500\t501\n")
     found = rows("count", tmp_path, clean.bam, "-f", clean.fasta, "-R", tmp_path / name)
     assert places(found) == expected
+
+
+@pytest.mark.parametrize("name", ["clinvar.vcf", "sites", "sites.bcf", "pipe"])
+def test_a_vcf_as_regions_gives_its_positions_whatever_its_ids(command, clean, tmp_path, name):
+    contigs = "".join(f"##contig=<ID={contig}>\n" for contig in clean.contigs)
+    text = f"##fileformat=VCFv4.2\n{contigs}#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
+    text += "one\t500\t45000\tA\tC\t.\t.\t.\ntwo\t700\t12\tA\tC\t.\t.\t.\n"
+    path = tmp_path / name
+    if name == "pipe":
+        os.mkfifo(path)
+        threading.Thread(target=path.write_text, args=[text], daemon=True).start()
+    else:
+        path.write_text(text)
+    if name.endswith(".bcf"):
+        path.write_bytes(pysam.bcftools.view("-Ob", str(path)))
+    found = rows(command, tmp_path, clean.bam, "-f", clean.fasta, "-R", path)
+    assert places(found) == [("one", 500), ("two", 700)]
+
+
+@pytest.mark.parametrize(
+    ("region", "expected"),
+    [("one:0.5k-39K", [500]), ("one:4e4", [40_000]), ("one:-500,{two}:700", [500, 700])],
+)
+def test_regions_as_samtools_takes_them(clean, tmp_path, region, expected):
+    found = rows("count", tmp_path, clean.bam, "-f", clean.fasta, "-r", region)
+    assert [position for _, position in places(found)] == expected
 
 
 def test_regions_with_commas_and_contigs_with_colons(command, tmp_path):

@@ -165,7 +165,7 @@ def _open(
     if options.sites is not None:
         if holds_variants(options.sites):
             panel = read_panel(options.sites, reference, regions)
-        given = panel.spans() if panel else file_spans(options.sites, reference)
+        given = panel.spans() if panel else file_spans(options.sites, reference, usually_bed=True)
         wanted = intersection(wanted, given)
     job = Job(alignments, options.min_base_quality, options.sites is not None, all_sites)
     return job, make_shards(job, wanted, panel)

@@ -29,14 +29,21 @@ _EMPTY = -1
 _WORD = 0xFFFFFFFF
 
 
-def merge_mates(data: Data, reads: Reads) -> None:
-    """Rewrite in place the qualities of one sample's reads, which are in order of start."""
-    slots = np.full(2 << len(reads).bit_length(), _EMPTY, np.int32)
-    _merge_mates(data, reads, slots, np.empty(len(reads), np.int64))
+def merge_mates(data: Data, reads: Reads) -> Array:
+    """Rewrite in place the qualities of one sample's reads, which are in order of start.
+
+    Returns which reads are still waiting for their mate.
+    """
+    slots, waits = (
+        np.full(2 << len(reads).bit_length(), _EMPTY, np.int32),
+        np.zeros(len(reads), np.bool_),
+    )
+    _merge_mates(data, reads, slots, np.empty(len(reads), np.int64), waits)
+    return waits
 
 
 @kernel
-def _merge_mates(data: Data, reads: Reads, slots: Array, names: Array) -> None:
+def _merge_mates(data: Data, reads: Reads, slots: Array, names: Array, waits: Array) -> None:
     """``slots`` is a hash table, by name, of the reads that wait for a mate."""
     waited_until = 0
     for index in range(len(reads)):
@@ -55,8 +62,10 @@ def _merge_mates(data: Data, reads: Reads, slots: Array, names: Array) -> None:
         if waiting != _EMPTY and reads[waiting].end > read.start:
             _merge_pair(data, reads[waiting], read)
             names[waiting] = ~name  # a third alignment of the fragment must not find it
+            waits[waiting] = False
         elif read.to_mate >= 0:
             slots[slot], waited_until = index, max(waited_until, read.end)
+            waits[index] = True
 
 
 @helper

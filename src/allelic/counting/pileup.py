@@ -7,6 +7,7 @@ import numpy as np
 from allelic.jit.compiled import Array, helper, kernel, row_type
 from allelic.jit.native import load_u8
 from allelic.reads.batch import Batch, Positions
+from allelic.reads.cigars import stretches_of
 from allelic.reads.records import (
     Codes,
     Data,
@@ -22,6 +23,7 @@ from allelic.reads.records import (
     qualities_start,
 )
 from allelic.reads.scan import SUBSTITUTE, Differences
+from allelic.reads.spans import every_key, merged
 
 ANY_BASE = N  # a base code is also a set of bases
 
@@ -44,19 +46,20 @@ class Pileup(NamedTuple):
         first, last = batch.first_read[sample : sample + 2]
         return cls(batch.data, batch.reads[first:last], batch.reference, least_quality)
 
+    def covered(self) -> Positions:
+        return every_key(merged(stretches_of(self.data, self.reads)[0]))
+
     def differing(self, found: Differences, first_read: int) -> Positions:
         """The positions at which some base that counts is not the reference's."""
         marks = np.zeros(len(self.reference), np.bool_)
         _mark_substitutions(self, found.rows, found.first[first_read:], marks)
         return np.flatnonzero(marks)
 
-    def fill(self, positions: Positions, rows: Counts) -> None:
-        """Fill a COUNT row for each of the ascending positions.
-
-        Its ``alt`` comes as the set of bases to choose from, and leaves as the commonest of them.
-        """
-        before = np.empty(len(self.reference) + 1, np.int32)
-        _count(self, positions, before, np.zeros((len(positions), 4), np.int32), rows)
+    def tally(self, positions: Positions) -> Array:
+        """(positions, 4) how many reads show A, C, G and T at each of the ascending positions."""
+        tallies = np.zeros((len(positions), 4), np.int32)
+        _count(self, positions, np.empty(len(self.reference) + 1, np.int32), tallies)
+        return tallies
 
 
 @kernel
@@ -71,15 +74,18 @@ def _mark_substitutions(pileup: Pileup, differences: Array, first: Array, marks:
 
 
 @kernel
-def _count(
-    pileup: Pileup, positions: Positions, before: Array, tallies: Array, rows: Counts
-) -> None:
+def _count(pileup: Pileup, positions: Positions, before: Array, tallies: Array) -> None:
     _rank(positions, before)
     _tally(pileup, positions, before, tallies)
-    for site in range(len(positions)):
-        row, ref = rows[site], pileup.reference[positions[site]]
+
+
+@kernel
+def fill_counts(tallies: Array, rows: Counts) -> None:
+    """A row's ``alt`` comes as the set of bases to choose from, and leaves as the commonest."""
+    for site in range(len(rows)):
+        row, ref = rows[site], rows[site].ref
         allowed, most = row.alt & ~ref, 0 if row.alt == ANY_BASE else -1
-        row.ref, row.alt = ref, N
+        row.alt = N
         if ref == N:
             continue
         for index in range(4):

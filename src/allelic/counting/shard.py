@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from allelic.counting.mates import merge_mates
-from allelic.counting.pileup import ANY_BASE, COUNT, Pileup
+from allelic.counting.pileup import ANY_BASE, COUNT, Counts, Pileup, fill_counts
 from allelic.files.panel import Panel
 from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments
-from allelic.reads.batch import Batch, Positions, load_batch
+from allelic.reads.batch import Batch, assemble, order_of
+from allelic.reads.buffer import Buffer
 from allelic.reads.plan import plan_shards
-from allelic.reads.records import Fates, N
+from allelic.reads.records import Codes, Fates
 from allelic.reads.reference import Reference
-from allelic.reads.scan import Differences, check_reference, scan
+from allelic.reads.scan import check_reference, scan
 from allelic.reads.spans import (
     LAST_KEY,
     Keys,
@@ -27,6 +28,7 @@ from allelic.reads.spans import (
     merged,
     rounded_out,
 )
+from allelic.reads.stream import fill
 
 _BLOCK = 1 << 14  # an index finds no finer place, so regions are read in whole blocks
 _MARGIN = 512  # so that a split read's parts pair up alike wherever a shard starts
@@ -47,8 +49,19 @@ class Shard(NamedTuple):
     panel: Panel | None
 
 
+class Tally(NamedTuple):
+    """One sample's bases in one batch."""
+
+    keys: Keys
+    refs: Codes
+    bases: Array  # (keys, 4)
+
+
+_NO_TALLY = Tally(np.empty(0, np.int64), np.empty(0, np.uint8), np.empty((0, 4), np.int32))
+
+
 class Counted(NamedTuple):
-    rows: Array  # COUNT rows, by key and then by sample
+    rows: Counts  # by key and then by sample
     fates: Fates
 
 
@@ -76,66 +89,90 @@ def _split(part: Spans, wanted: Spans, most: int) -> Iterator[Array]:
 
 
 def count_shard(job: Job, shard: Shard) -> Counted:
-    batch = load_batch(job.alignments, shard.blocks, margin=_MARGIN)
-    found = scan(batch)
-    check_reference(batch, found)
-    given = _given_rows(batch, shard, job.alignments.reference) if job.given_sites else None
-    parts = []
-    for sample in range(len(job.alignments.samples)):
-        pileup = Pileup.of(batch, sample, job.least_quality)
-        merge_mates(pileup.data, pileup.reads)
-        if given is None:
-            rows = _count_found(
-                batch, pileup, _candidates(job, batch, found, pileup, sample), shard
-            )
-        else:
-            rows = _count_given(batch, pileup, given)
-        rows["sample"] = sample
-        parts.append(rows)
+    tallies: list[list[Tally]] = [[] for _ in job.alignments.samples]
+    given = None
+    for batch, is_whole in _batches(job.alignments, shard.blocks):
+        found = scan(batch)
+        check_reference(batch, found)
+        if job.given_sites and given is None:
+            given = _given_rows(batch, shard, job.alignments.reference)
+        if given is not None:
+            positions, held = batch.locate(given["key"])
+            keys, positions = given["key"][held], positions[held]
+        for sample in np.flatnonzero(np.diff(batch.first_read)).tolist():
+            pileup = Pileup.of(batch, sample, job.least_quality)
+            if given is None:
+                if job.all_sites or not is_whole[sample]:  # the reads that differ may be elsewhere
+                    positions = pileup.covered()
+                else:
+                    positions = pileup.differing(found, int(batch.first_read[sample]))
+                shown = contains(shard.shown, keys := batch.keys_of(positions))
+                keys, positions = keys[shown], positions[shown]
+            tallies[sample].append(Tally(keys, batch.reference[positions], pileup.tally(positions)))
+    parts = [_rows(_summed(tallies.pop()), len(tallies), job, given) for _ in range(len(tallies))]
+    rows = parts[0]
     if len(parts) > 1:
-        rows = np.concatenate(parts, dtype=COUNT)
+        rows = np.concatenate(parts[::-1], dtype=COUNT)
         rows = rows.take(rows["key"].argsort(kind="stable"))
     return Counted(rows, batch.fates)
 
 
-def _candidates(job: Job, batch: Batch, found: Differences, pileup: Pileup, sample: int) -> Array:
-    if job.all_sites:
-        return every_key(merged(np.column_stack([pileup.reads["start"], pileup.reads["end"]])))
-    return pileup.differing(found, int(batch.first_read[sample]))
+def _batches(alignments: Alignments, spans: Spans) -> Iterator[tuple[Batch, Array]]:
+    """The reads in batches of bounded size, with mates merged, and the samples that each has whole.
+
+    A read that waits for its mate is held over to the next batch. There is always a last one.
+    """
+    buffer, begun = Buffer.emptied(), np.zeros(len(alignments.samples), np.bool_)
+    last_files = np.zeros(len(begun), np.int64)
+    for group in alignments.groups:
+        last_files[group.sample] = group.file
+    for file in chain(fill(buffer, alignments, spans, _MARGIN, spans), [len(alignments.sources)]):
+        order = order_of(buffer.reads)
+        reads = buffer.reads if order is None else buffer.reads.take(order)
+        firsts = reads["sample"].searchsorted(np.arange(len(begun) + 1))
+        held = np.concatenate(
+            [merge_mates(buffer.store.data, reads[a:b]) for a, b in pairwise(firsts)]
+        )
+        is_whole = ~begun & (last_files < file)
+        if file == len(alignments.sources):
+            yield assemble(buffer, alignments, reads), is_whole
+            return
+        held &= (reads["file"] == file) & (reads["end"] > buffer.reads["start"][-1])
+        yield assemble(buffer, alignments, reads.compress(~held)), is_whole
+        begun |= np.diff(firsts) > 0
+        buffer.keep(held if order is None else held[order.argsort()])
 
 
-def _count_found(batch: Batch, pileup: Pileup, positions: Positions, shard: Shard) -> Array:
-    keys = batch.keys_of(positions)
-    shown = contains(shard.shown, keys)
-    rows = np.zeros(shown.sum(), COUNT)
-    rows["key"], rows["alt"] = keys[shown], ANY_BASE
-    pileup.fill(positions[shown], rows)
-    return rows if rows["depth"].all() else rows.compress(rows["depth"] > 0)
+def _summed(parts: list[Tally]) -> Tally:
+    if len(parts) == 1:
+        return parts[0]
+    keys, refs, bases = map(np.concatenate, zip(_NO_TALLY, *parts, strict=True))
+    keys, first, where = np.unique(keys, return_index=True, return_inverse=True)
+    total = np.zeros((len(keys), 4), np.int32)
+    np.add.at(total, where, bases)
+    return Tally(keys, refs[first], total)
 
 
-def _count_given(batch: Batch, pileup: Pileup, given: Array) -> Array:
-    positions, near = _near_reads(batch, given["key"])
-    counted, rows = given.compress(near), given.copy()
-    pileup.fill(positions[near], counted)
-    # With no reads, the first of the panel's bases stands for the commonest.
-    rows["alt"] = np.where(rows["alt"] == ANY_BASE, N, rows["alt"] & -rows["alt"])
-    rows[near] = counted
-    return rows
+def _rows(tally: Tally, sample: int, job: Job, given: Counts | None) -> Counts:
+    if given is None:
+        rows, bases = np.zeros(len(tally.keys), COUNT), tally.bases
+        rows["key"], rows["ref"], rows["alt"] = tally.keys, tally.refs, ANY_BASE
+    else:
+        rows, bases = given.copy(), np.zeros((len(given), 4), np.int32)
+        bases[rows["key"].searchsorted(tally.keys)] = tally.bases
+    rows["sample"] = sample
+    fill_counts(bases, rows)
+    if given is not None:
+        return rows
+    shown = rows["depth" if job.all_sites else "alt_count"] > 0
+    return rows if shown.all() else rows.compress(shown)
 
 
-def _near_reads(batch: Batch, keys: Keys) -> tuple[Array, Array]:
-    """The keys' positions in the batch, and which of them it really holds."""
-    positions = batch.positions_of(keys)
-    near = positions < len(batch.reference)
-    near[near] = batch.keys_of(positions[near]) == keys[near]
-    return positions, near
-
-
-def _given_rows(batch: Batch, shard: Shard, reference: Reference) -> Array:
+def _given_rows(batch: Batch, shard: Shard, reference: Reference) -> Counts:
     """A row for each position shown, with its reference base and the choice of other bases."""
     keys = every_key(shard.shown)
     rows = np.zeros(len(keys), COUNT)
-    positions, near = _near_reads(batch, keys)
+    positions, near = batch.locate(keys)
     rows["key"] = keys
     rows["ref"][near] = batch.reference[positions[near]]
     rows["ref"][~near] = reference.codes(merged(keys[~near, None] + np.arange(2)))

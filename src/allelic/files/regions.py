@@ -4,6 +4,7 @@ import csv
 import operator
 import re
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from numbers import Integral
 from pathlib import Path
 from typing import cast
@@ -20,8 +21,11 @@ from allelic.reads.spans import CONTIG_SHIFT, Spans, merged
 Region = str | tuple[str, int, int]
 Regions = Region | Iterable[Region]
 
-_NUMBER = r"\d{1,3}(?:,\d{3})+(?!\d|:)|\d+"
-_RANGE = re.compile(rf":({_NUMBER})(-({_NUMBER})?)?(?=,|$)")
+_SCALES = {"k": 3, "m": 6, "g": 9}  # powers of ten, as in samtools and bcftools
+_NUMBER = r"\d{1,9}(?:\.\d+)?(?:[eE]\+?\d|[kKmMgG])|\d{1,3}(?:,\d{3})+(?!\d|:)|\d+"
+_RANGE = re.compile(rf":({_NUMBER}|(?=-\d))(-({_NUMBER})?)?(?=,|$)")
+_BRACED = re.compile(r"\{([^{}]+)\}(?=[:,]|$)")  # how SAM says to write a name that is ambiguous
+_VCF_RECORD = re.compile(r"(\S+\t\d+)\t\S+\t[ACGTNacgtn]+\t[^\d\s]\S*\t[\d.e+-]+\t\S+\t")
 _PLAIN = re.compile(r"(\S+)\t(\d{1,10})\t(\d{1,10})(?:\t|$)")
 # In "chr1 1,000 2,000" the commas only group digits.
 _SEPARATOR = re.compile(r'(?![^\s,;]+\s+\d)(?:"[^"]*"|[^,;"])*([,;])')
@@ -33,7 +37,9 @@ _NAMES = [
         "(chrom)?end|stop|to",
     )
 ]
-_ONE_BASED_SUFFIXES = {".tsv", ".tab", ".txt", ".vcf", ".interval_list", ".list", ".intervals"}
+# BED and its kin count from 0, as do the spreadsheets that bcftools cannot read. Tables from 1.
+_ZERO_BASED = re.compile(r"\.(bed\w*|\w+peak|csv|xls\w?|ods)(\.\w+)?$", re.IGNORECASE)
+_ONE_BASED = re.compile(r"\.(tsv|tab|txt|list|intervals|interval_list)(\.\w+)?$", re.IGNORECASE)
 
 
 def region_spans(
@@ -48,11 +54,22 @@ def region_spans(
     found = [span for region in listed for span in _parse(cast(Region, region), reference)]
     if regions_file is None:
         return _spans(found, "`regions`")
-    return _spans([*found, *_read_file(regions_file, reference)], regions_file)
+    in_file = file_spans(regions_file, reference, usually_bed=False)  # as in bcftools
+    return merged(np.r_[_spans(found, "`regions`"), in_file]) if found else in_file
 
 
-def file_spans(path: StrPath, reference: Reference) -> Spans:
-    return _spans(list(_read_file(path, reference)), path)
+def file_spans(path: StrPath, reference: Reference, *, usually_bed: bool) -> Spans:
+    """The regions in a file, or the positions of the records of a VCF or BCF.
+
+    ``usually_bed`` decides how to count where the suffix does not.
+    """
+    from allelic.files.panel import holds_variants, read_panel
+
+    if Path(path).is_file() and holds_variants(path):
+        return read_panel(path, reference, None).spans()
+    name = Path(path).name
+    is_bed = _ZERO_BASED.search(name) or (usually_bed and not _ONE_BASED.search(name))
+    return _spans(list(_read_file(path, reference, one_based=not is_bed)), path)
 
 
 def _spans(found: list[tuple[int, int, int]], source: StrPath) -> Spans:
@@ -67,47 +84,69 @@ def _parse(region: Region, reference: Reference) -> Iterable[tuple[int, int, int
         return _parse_list(region.strip(), reference)
     try:
         name, first, last = region
-        start, end = max(operator.index(first) - 1, 0), operator.index(last)
+        first, last = operator.index(first), operator.index(last)
     except (TypeError, ValueError):
         raise UsageError(
             f"cannot read {region!r} in `regions`; write 'chr1:1000-2000' or ('chr1', 1000, 2000)"
         ) from None
     if str(name) not in reference.numbers:
         raise unknown_contig("the region", name, reference)
-    return [_checked(f"the region {region}", reference.numbers[str(name)], start, end, reference)]
+    return [
+        _counted_from_one(
+            f"the region {region}", reference.numbers[str(name)], first, last, reference
+        )
+    ]
 
 
 def _parse_list(text: str, reference: Reference) -> Iterator[tuple[int, int, int]]:
     """Regions between commas. Commas also group digits, and colons occur in contig names."""
     while text:
-        cuts = [match.start() for match in re.finditer(r"[:,]|$", text)]
-        for cut in reversed(cuts[:8]):
-            bounds = _RANGE.match(text, cut)
-            if text[:cut] in reference.numbers and (bounds or text[cut : cut + 1] != ":"):
-                break
-        else:
-            if text[: cuts[0]] not in reference.numbers:
-                raise unknown_contig("the region", text[: cuts[0]], reference)
-            raise AllelicError(f"cannot read the region {text}; write it as chr1:1000-2000")
-        contig = reference.numbers[text[:cut]]
+        name, cut = _leading_contig(text, reference)
+        contig = reference.numbers[name]
         start, end = 1, int(reference.lengths[contig])
-        if bounds:
-            first, dash, last = (part and part.replace(",", "") for part in bounds.groups())
-            start, end = int(first), int(last) if last else end if dash else int(first)
-            cut = bounds.end()
-        yield _checked(f"the region {text[:cut]}", contig, max(start - 1, 0), end, reference)
+        if bounds := _RANGE.match(text, cut):
+            first, dash, last = bounds.groups()
+            start = _position(first or "1")
+            end, cut = _position(last) if last else end if dash else start, bounds.end()
+        yield _counted_from_one(f"the region {text[:cut]}", contig, start, end, reference)
         text = text[cut + 1 :].lstrip()
 
 
-def _read_file(path: StrPath, reference: Reference) -> Iterator[tuple[int, int, int]]:
-    """BED is 0-based. As in bcftools, positions in a table with another suffix are 1-based."""
+def _leading_contig(text: str, reference: Reference) -> tuple[str, int]:
+    """The longest name that starts the text and has a range or nothing after it, and its end."""
+    cuts = [match.start() for match in re.finditer(r"[:,]|$", text)]
+    braced = _BRACED.match(text)
+    choices = [(braced[1], braced.end())] if braced else [(text[:cut], cut) for cut in cuts[:8]]
+    for name, cut in reversed(choices):
+        if name in reference.numbers and (_RANGE.match(text, cut) or text[cut : cut + 1] != ":"):
+            return name, cut
+    if choices[0][0] not in reference.numbers:
+        raise unknown_contig("the region", choices[0][0], reference)
+    raise AllelicError(f"cannot read the region {text}; write it as chr1:1000-2000")
+
+
+def _position(text: str) -> int:
+    power = _SCALES.get(text[-1].lower())
+    return int(Decimal(text[:-1]).scaleb(power) if power else Decimal(text.replace(",", "")))
+
+
+def _counted_from_one(
+    where: str, contig: int, first: int, last: int, reference: Reference
+) -> tuple[int, int, int]:
+    # An end just before the start would otherwise pass as an empty span.
+    return _checked(where, contig, max(first - 1, 0), last if last >= first else -1, reference)
+
+
+def _read_file(
+    path: StrPath, reference: Reference, one_based: bool
+) -> Iterator[tuple[int, int, int]]:
     from allelic.files.typed_lines import typed_lines
 
-    suffixes = {suffix.lower() for suffix in Path(path).suffixes[-2:]}
-    one_based = bool(_ONE_BASED_SUFFIXES & suffixes) and ".bed" not in suffixes
     numbers, lengths, started = reference.numbers, reference.lengths.tolist(), False
     columns: list[int] = []
     for number, line in typed_lines(path):
+        if one_based and (record := _VCF_RECORD.match(line)):  # from a pipe; its ID is no end
+            line = record[1]
         if not columns and (plain := _PLAIN.match(line)) and plain[1] in numbers:  # for speed
             contig, start, end = numbers[plain[1]], int(plain[2]) - one_based, int(plain[3])
             if 0 <= start < end <= lengths[contig]:
@@ -119,7 +158,10 @@ def _read_file(path: StrPath, reference: Reference) -> Iterator[tuple[int, int, 
             continue
         name, *cells = [cells[at] if at < len(cells) else "" for at in columns] or cells
         if name not in numbers:
-            if line.startswith("@") or line.split()[0] in ("track", "browser"):
+            if line.startswith("@"):
+                continue
+            if line.split()[0] in ("track", "browser"):  # only BED has these
+                one_based &= started
                 continue
             if name.rpartition(":")[0] in numbers or (_RANGE.search(name) and " " not in name):
                 yield from _parse_list(line.split()[0].strip('",;'), reference)

@@ -6,17 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from allelic.errors import AllelicError, UsageError
-from allelic.files.regions import unknown_contig
-from allelic.genetics.ploidy_rules import (
-    ANY,
-    PloidyChoice,
-    Rule,
-    SexChoice,
-    mapped_rules,
-    ploidy_rules,
-    read_sexes,
-    sex_of,
-)
+from allelic.genetics.ploidy_rules import ANY, PloidyChoice, Rule, mapped_rules, ploidy_rules
+from allelic.genetics.ploidy_sexes import SexChoice, read_sexes, sex_of
 from allelic.jit.compiled import Array
 from allelic.reads.reference import Reference
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, Keys
@@ -44,13 +35,10 @@ def resolve_ploidy(
 ) -> Ploidy:
     """Apply the user's rules to a run. Whatever they leave out is diploid."""
     if isinstance(ploidy, Mapping):
-        rules, is_preset = mapped_rules(ploidy, reference.numbers, samples), False
+        rules = mapped_rules(ploidy, reference.numbers, samples)
     else:
-        rules, is_preset = ploidy_rules(ploidy)
+        rules = ploidy_rules(ploidy, reference)
     known = [rule for rule in rules if rule.contig == ANY or rule.contig in reference.numbers]
-    named = [rule.contig for rule in rules if rule.contig != ANY]
-    if named and not is_preset and not reference.numbers.keys() & named:
-        raise unknown_contig(str(ploidy), named[0], reference)
     sex = {} if sexes is None else read_sexes(sexes, samples)
     spans = np.array([_span(rule, reference) for rule in known], np.int64).reshape(-1, 2)
     starts = np.unique(np.r_[0, spans[spans < LAST_KEY]])

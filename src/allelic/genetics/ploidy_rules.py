@@ -1,19 +1,21 @@
 """Ploidy by sample and region: a number, a preset for a human build, or a table."""
 
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Mapping
 from numbers import Integral
 from pathlib import Path
 from typing import NamedTuple
 
-from allelic.errors import AllelicError, UsageError
+from allelic.errors import UsageError
 from allelic.files.output import StrPath
+from allelic.files.regions import unknown_contig
+from allelic.genetics.ploidy_builds import Build, build_named
+from allelic.genetics.ploidy_sexes import sex_of
+from allelic.reads.reference import Reference
 
 # A number, a build or a table's path; or a number for each contig or sample that is named.
 PloidyChoice = int | StrPath | Mapping[str, int]
-# A sex for everyone, or a table's path; or a sex for each sample.
-SexChoice = StrPath | Mapping[str, str | int]
 
-MOST_PLOIDY = 16
+MOST_PLOIDY = 16  # twice that of an octoploid; genotypes multiply quickly beyond it
 ANY = "*"
 
 
@@ -28,26 +30,27 @@ class Rule(NamedTuple):
 
 
 _WHOLE = 1, (1 << 31) - 1
-# The pseudoautosomal regions of X, as the Genome Reference Consortium gives them.
-_PSEUDOAUTOSOMAL = {
-    "grch37": ((60_001, 2_699_520), (154_931_044, 155_260_560)),
-    "grch38": ((10_001, 2_781_479), (155_701_383, 156_030_895)),
-}
-_SEXES = {"m": "M", "male": "M", "1": "M", "xy": "M", "f": "F", "female": "F", "2": "F", "xx": "F"}
+_FEMALE_COPIES = {"X": 2, "Y": 0}  # bcftools' presets, which take every contig as that chromosome
 
 
-def ploidy_rules(ploidy: int | StrPath) -> tuple[list[Rule], bool]:
-    """The rules, of which later ones win, and whether they are a preset's."""
+def ploidy_rules(ploidy: int | StrPath, reference: Reference) -> list[Rule]:
+    """The rules, of which later ones win."""
     text = str(ploidy)
     if text.lstrip("-").isdecimal():
         if not 1 <= int(text) <= MOST_PLOIDY:
             raise UsageError(f"`ploidy` must be from 1 to {MOST_PLOIDY}")
-        return [Rule(ANY, *_WHOLE, ANY, int(text))], False
-    if text.lower() in _PSEUDOAUTOSOMAL:
-        return _preset(_PSEUDOAUTOSOMAL[text.lower()]), True
+        return [Rule(ANY, *_WHOLE, ANY, int(text))]
+    if build := build_named(text):
+        return _preset(build, reference)
+    if text in _FEMALE_COPIES:
+        return [Rule(ANY, *_WHOLE, "M", 1), Rule(ANY, *_WHOLE, "F", _FEMALE_COPIES[text])]
     if not Path(text).exists():
         raise UsageError(f"`ploidy` is a number, GRCh37, GRCh38 or a file, and {text} is none")
-    return _read_rules(text), False
+    rules = read_rules(text)
+    named = [rule.contig for rule in rules if rule.contig != ANY]
+    if named and not reference.numbers.keys() & named:
+        raise unknown_contig(text, named[0], reference)
+    return rules
 
 
 def mapped_rules(
@@ -81,16 +84,16 @@ def _general_first(rules: list[Rule]) -> list[Rule]:
     )
 
 
-def _preset(pseudoautosomal: Sequence[tuple[int, int]]) -> list[Rule]:
-    rules = [Rule(name, *_WHOLE, ANY, 1) for name in ("MT", "M", "chrM", "chrMT")]
-    for x, y in (("X", "Y"), ("chrX", "chrY")):
-        rules += [Rule(x, *_WHOLE, "M", 1), Rule(y, *_WHOLE, "M", 1), Rule(y, *_WHOLE, "F", 0)]
-        rules += [Rule(x, *region, "M", 2) for region in pseudoautosomal]
-    return rules
+def _preset(build: Build, reference: Reference) -> list[Rule]:
+    xs, ys, mitochondria = build.find_contigs(reference)
+    rules = [Rule(name, *_WHOLE, ANY, 1) for name in mitochondria]
+    rules += [Rule(name, *_WHOLE, "M", 1) for name in xs + ys]
+    rules += [Rule(name, *_WHOLE, "F", 0) for name in ys]
+    return rules + [Rule(name, *span, "M", 2) for name in xs for span in build.pseudoautosomal]
 
 
-def _read_rules(path: str) -> list[Rule]:
-    """The columns of ``bcftools call `ploidy`-file``. Rules for every contig go first."""
+def read_rules(path: StrPath) -> list[Rule]:
+    """The columns of ``bcftools call --ploidy-file``. Rules for every contig go first."""
     from allelic.files.tables import open_table
 
     rules = []
@@ -114,42 +117,3 @@ def _read_rules(path: str) -> list[Rule]:
                 Rule(contig, max(min(first, _WHOLE[1]), 1), min(last, _WHOLE[1]), who, count)
             )
     return _general_first(rules)
-
-
-def sex_of(text: str) -> str | None:
-    return _SEXES.get(text.lower().removesuffix(".0"))  # as pandas writes a column with gaps
-
-
-def read_sexes(sexes: SexChoice, samples: Sequence[str]) -> dict[str, str]:
-    """``M`` or ``F`` for every sample, or a table of samples and sexes, or a PED file."""
-    if isinstance(sexes, Mapping):
-        given = {sample: sex_of(str(sexes.get(sample))) or "" for sample in samples}
-        for sample in (sample for sample in samples if not given[sample]):
-            raise UsageError(f"`sex` does not give M or F for {sample}")
-        return given
-    if sex := sex_of(str(sexes)):
-        return dict.fromkeys(samples, sex)
-    from allelic.files.tables import open_table
-
-    found: dict[str, str] = {}
-    wanted = set(samples)
-    with open_table(
-        sexes, is_header=lambda keys: bool({"sex", "gender"} & set(keys)), names=[""] * 6
-    ) as table:
-        named = table.find("sex", "gender")
-        sample_at = table.find("sample", "sample id", "iid", "individual id", "id")
-        for row in table.rows():
-            is_pedigree = named is None and bool(row.cells[4])
-            sample = row.cells[int(is_pedigree) if sample_at is None else sample_at]
-            text = row.cells[(4 if is_pedigree else 1) if named is None else named]
-            if sample in wanted:
-                if not (sex := sex_of(text)):
-                    raise table.error(
-                        row.line, None, f"the sex of {sample}, {text!r}, is not M or F"
-                    )
-                if found.setdefault(sample, sex) != sex:
-                    raise table.error(row.line, None, f"{sample} is listed with both sexes")
-    for sample in samples:
-        if sample not in found:
-            raise AllelicError(f"{sexes} gives no sex for {sample}")
-    return found

@@ -1,7 +1,7 @@
 """Opening a run's alignment files: their formats, samples and contigs."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,6 +12,7 @@ import pysam
 from allelic.errors import AllelicError
 from allelic.jit.compiled import Array
 from allelic.reads.bam import BamFile
+from allelic.reads.buffer import Buffer, Query
 from allelic.reads.groups import ReadGroup, group_lookup, read_groups
 from allelic.reads.headers import Header, read_header
 from allelic.reads.records import Layout
@@ -31,13 +32,20 @@ class Source(NamedTuple):
     file: "BamFile | CramFile"
     stretches: Spans  # of the run's keys
     shifts: Array  # what to add to a key in each stretch to get the file's key
+    circles: Array  # (n, 2) the run's number and the length of each circular contig with reads
+    size: int  # of the file when it was opened
 
-    def pieces(self, start: int, end: int) -> Iterator[tuple[int, int, int]]:
-        """The parts of a span that the file can read in one go: start, end and shift."""
-        first = self.stretches[:, 1].searchsorted(start, "right")
-        for index in range(first, self.stretches[:, 0].searchsorted(end)):
-            low, high = self.stretches[index].tolist()
-            yield max(start, low), min(end, high), int(self.shifts[index])
+    def read(self, buffer: Buffer, query: Query) -> Generator[None, None, None]:
+        """Run a query that is in the run's keys, and yield at each of the buffer's pauses."""
+        first = self.stretches[:, 1].searchsorted(query.start, "right")
+        try:
+            for index in range(first, self.stretches[:, 0].searchsorted(query.end)):
+                (low, high), shift = self.stretches[index].tolist(), int(self.shifts[index])
+                inside = query._replace(start=max(query.start, low), end=min(query.end, high))
+                yield from self.file.read(buffer, inside.shifted(shift))
+        finally:  # a file that is cut between two blocks would just seem to end
+            if self.file.path.stat().st_size != self.size:
+                raise AllelicError(f"{self.file.name} changed while it was being read; run again")
 
 
 @dataclass(frozen=True)
@@ -76,6 +84,7 @@ def open_alignments(
     sources, groups = [], []
     for number, name in enumerate(names):
         header = read_header(name, scratch / str(number), fasta)
+        size = header.path.stat().st_size
         _check_contigs(header, fasta)
         stem = Path(name).stem
         unnamed = "sample" if name == "-" else stem if stems[stem] == 1 else name
@@ -85,12 +94,14 @@ def open_alignments(
         ]
         groups += (own := read_groups(header, number, unnamed, samples))
         lookup = group_lookup(own, [group.sample for group in own])
-        layout = Layout(number, np.array(contig_of), header.lengths, *lookup)
+        layout = Layout(number, np.array(contig_of), header.lengths, header.circular, *lookup)
         file = _open_file(header, layout, fasta, scratch)
-        file = replace(file, checkpoints=file.checkpoints.thinned(_MOST_CHECKPOINTS // len(names)))
+        file = replace(file, checkpoints=file.checkpoints.at_most(_MOST_CHECKPOINTS // len(names)))
         if whole:
             _check_reads_have_reference(file, header, fasta)
-        sources.append(Source(file, *_stretches(layout.contig_of)))
+        wraps = header.circular & file.checkpoints.occupied & (layout.contig_of >= 0)
+        circles = np.column_stack([layout.contig_of[wraps], header.lengths[wraps]])
+        sources.append(Source(file, *_stretches(layout.contig_of), circles, size))
     if len(samples) > MOST_SAMPLES:
         raise AllelicError(f"{len(samples):,} samples is past the limit of {MOST_SAMPLES:,}")
     return Alignments(

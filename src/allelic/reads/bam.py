@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from allelic.errors import AllelicError
 from allelic.jit.compiled import Array, helper, kernel
 from allelic.jit.libdeflate import decompressor
-from allelic.jit.native import address, copy_memory, load_i32, load_u32
+from allelic.jit.native import load_i32, load_u32
 from allelic.reads.bgzf import (
     CORRUPT,
     INCOMPLETE,
@@ -20,7 +21,7 @@ from allelic.reads.bgzf import (
     bytes_at,
     inflate_block,
 )
-from allelic.reads.buffer import SPARE_BYTES, Buffer, Query, Status, Store, admit, unsorted
+from allelic.reads.buffer import SPARE_BYTES, Buffer, Query, Status, Store, admit, reclaim, unsorted
 from allelic.reads.index import Checkpoints, find_index, foreign_index, read_bam_index
 from allelic.reads.records import LARGEST_RECORD, Layout, parse_record
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
@@ -35,35 +36,55 @@ class BamFile:
     path: Path
     layout: Layout
     checkpoints: Checkpoints
+    first: int  # the virtual offset of the first record
 
     @classmethod
     def open(cls, name: str, path: Path, layout: Layout, first_record: int) -> "BamFile":
         """Use the file's index, or find checkpoints by reading it through if it has none."""
         contigs = len(layout.contig_of)
         only_start = Checkpoints(
-            np.array([0]), np.array([first_record]), np.zeros(contigs, np.bool_), first_record
+            np.array([0]),
+            np.array([first_record]),
+            np.array([True]),
+            np.zeros(contigs, np.bool_),
+            first_record,
         )
-        bam = cls(name, path, layout, only_start)
+        bam = cls(name, path, layout, only_start, first_record)
         if not (index := find_index(path, ".bai", ".csi")):
             return replace(bam, checkpoints=bam._survey(first_record))
         checkpoints = read_bam_index(index, name, contigs)
         bam._check_last_record_ends_at(checkpoints.end or first_record)
         return replace(bam, checkpoints=checkpoints) if checkpoints.end else bam
 
-    def read(self, buffer: Buffer, query: Query) -> bool:
-        """Add the query's reads to the buffer. False if its quota cut them short."""
-        *_, (status, _) = self._chunks(buffer, query, self.checkpoints.offset_for(query.start))
-        return status == Status.DONE
+    def read(self, buffer: Buffer, query: Query) -> Iterator[None]:
+        """Add the query's reads to the buffer, and yield at each of its pauses.
+
+        An index entry could point past some of them. So unless the index vouches for it twice, the
+        first record there must start before the query does, or else an earlier entry is tried.
+        """
+        for offset, vouched in chain(self.checkpoints.before(query.start), [(self.first, True)]):
+            latest = LAST_KEY if vouched or offset == self.first else query.start
+            for status, _ in self._chunks(buffer, query, offset, latest=latest):
+                if status == Status.PAUSED:
+                    yield
+            if buffer.state["latest_start"] == LAST_KEY:
+                return
 
     def _chunks(
-        self, buffer: Buffer, query: Query, offset: int, largest: int = _LARGEST_CHUNK
+        self,
+        buffer: Buffer,
+        query: Query,
+        offset: int,
+        largest: int = _LARGEST_CHUNK,
+        latest: int = LAST_KEY,
     ) -> Iterator[tuple[Status, int]]:
         """Decode from a virtual offset, yielding the status and file position after each chunk."""
         buffer.rewind()
         buffer.state["parsed"] += offset & 0xFFFF
+        buffer.state["latest_start"] = latest
         position, size, status = offset >> 16, _FIRST_CHUNK, Status.GOING
         with self.path.open("rb", buffering=0) as file, decompressor() as inflater:
-            while status not in (Status.DONE, Status.QUOTA_MET):
+            while status not in (Status.DONE, Status.OVERSHOT):
                 packed = np.frombuffer(os.pread(file.fileno(), size, position), np.uint8)
                 buffer.reserve(LARGEST_BLOCK)
                 status, used = _decode(inflater, packed, buffer.store, self.layout, query)
@@ -116,7 +137,7 @@ class BamFile:
                 offset = (position - state["block_size"]) << 16 | into_block
                 points.append((state["farthest_key"], offset))
         keys, offsets = np.array(points).T.copy()
-        return Checkpoints(keys, offsets, occupied, int(offsets[-1]))
+        return Checkpoints(keys, offsets, np.ones(len(keys), np.bool_), occupied, int(offsets[-1]))
 
 
 @helper
@@ -137,17 +158,9 @@ def _admit_whole_records(store: Store, layout: Layout, query: Query) -> Status:
         if status != Status.GOING:
             return status
         state.parsed = end
+        if state.bases >= state.pause:
+            return Status.PAUSED
     return Status.GOING
-
-
-@helper
-def _reclaim(store: Store) -> None:
-    """Move a partly inflated record down over any unwanted records before it."""
-    state, origin = store.state[0], address(store.data)
-    if state.kept < state.parsed <= state.filled:
-        copy_memory(origin + state.kept, origin + state.parsed, state.filled - state.parsed)
-        state.filled -= state.parsed - state.kept
-        state.parsed = state.kept
 
 
 @kernel
@@ -163,7 +176,7 @@ def _decode(
             return status, at
         if size == CORRUPT:
             return Status.BAD_BLOCK, at
-        _reclaim(store)
+        reclaim(store)
         if state.filled + LARGEST_BLOCK + SPARE_BYTES > len(store.data):
             return Status.FULL, at
         length = inflate_block(inflater, packed[at : at + size], store.data[state.filled :])

@@ -7,31 +7,52 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.errors import AllelicError
-from allelic.jit.compiled import Array, helper, row_type
+from allelic.jit.compiled import Array, helper, kernel, row_type
+from allelic.jit.native import address, copy_memory
+from allelic.reads.cigars import hide_gaps_off_contig, tidy_cigar
 from allelic.reads.records import (
     READ,
+    REVERSE,
+    SECOND_MATE,
+    SUPPLEMENTARY,
     Data,
     Fate,
     Fates,
     Layout,
+    Read,
     Reads,
     fate_by_flags,
+    hash_name,
     measure_cigar,
+    mixed,
+    qualities_start,
     set_owner,
 )
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
 
 SPARE_BYTES = 64  # kernels load whole words, which may reach past a record's end
-FIRST_BYTES = 192 << 20  # untouched pages cost nothing, whereas growing means copying
+BASES_PER_RECORD = 100  # a record's name, fields and row take the memory of so many bases
+FIRST_BYTES = 384 << 20  # untouched pages cost nothing, whereas growing means copying
+# Merged files may hold a record two or three times. A name that runs on longer names no fragment.
+_MOST_REPEATS = 2
+_READS_TO_RENAME = 256  # those before it was found out are among the last so many
 
 _STATE = row_type(
     filled="i8",  # bytes of data in use
     parsed="i8",  # where the next record starts
     kept="i8",  # where the last admitted record ends
     reads="i8",
-    bases="i8",
+    bases="i8",  # in all the reads admitted, even those dropped since
+    pause="i8",  # decoders pause once there are this many
+    per_read="i8",  # added to the bases of each
     last_key="i8",
     farthest_key="i8",
+    latest_start="i8",  # if the first record read starts later, the index may have misled us
+    rank="i8",  # of the last admitted read, among those with its start
+    ranked_key="i8",
+    last_names=("i8", 4),  # by mate and strand
+    repeats=("i8", 4),  # of each of those
+    common_name="i8",  # one that has turned out to say nothing
     block_size="i8",  # the last BGZF block, before and after inflating
     block_length="i8",
 )
@@ -43,10 +64,11 @@ class Status(IntEnum):
     GOING = 0
     DONE = 1
     FULL = 2
-    QUOTA_MET = 3
+    PAUSED = 3
     UNSORTED = 4
     BAD_RECORD = 5
     BAD_BLOCK = 6
+    OVERSHOT = 7
 
 
 class Query(NamedTuple):
@@ -58,7 +80,11 @@ class Query(NamedTuple):
     own_start: int = 0  # reads that start in this range are tallied; margins belong to others
     own_end: int = 0
     least_mapq: int = 0
-    quota: int = LAST_KEY  # stop once the buffer holds this many bases
+    turn: int = 0  # how far to move the reads back, on a circular contig
+
+    def shifted(self, by: int) -> "Query":
+        start, end, earliest, own_start, own_end = (key + by for key in self[:5])
+        return Query(start, end, earliest, own_start, own_end, self.least_mapq, self.turn)
 
 
 class Store(NamedTuple):
@@ -74,7 +100,7 @@ class Buffer:
     _local = threading.local()
 
     def __init__(self) -> None:
-        data, reads = np.empty(FIRST_BYTES, np.uint8), np.empty(FIRST_BYTES >> 9, READ)
+        data, reads = np.empty(FIRST_BYTES, np.uint8), np.empty(FIRST_BYTES >> 8, READ)
         self.store = Store(data, reads, np.zeros(1, _STATE), np.zeros(len(Fate), np.int64))
         self.state = self.store.state[0]
 
@@ -86,12 +112,31 @@ class Buffer:
         buffer: Buffer = cls._local.buffer
         buffer.store.state.fill(0)
         buffer.store.fates.fill(0)
+        buffer.state["pause"] = LAST_KEY
         return buffer
+
+    @property
+    def reads(self) -> Reads:
+        return self.store.reads[: self.state["reads"]]
+
+    def pause_after(self, bases: int) -> None:
+        self.state["pause"] = self.state["bases"] + bases
+
+    def keep(self, chosen: Array, first: int = 0) -> None:
+        """Of the reads from ``first`` on, keep the chosen ones and free the others' memory."""
+        if not chosen.all():
+            _keep(self.store, chosen, first)
+
+    def forget_from(self, first: int) -> None:
+        """Undo the admission of the last reads."""
+        self.state["bases"] -= self.reads["length"][first:].sum()
+        self.keep(np.zeros(len(self.reads) - first, np.bool_), first)
 
     def rewind(self) -> None:
         """Forget any bytes after the last admitted record, before reading from another place."""
         self.state["filled"] = self.state["parsed"] = self.state["kept"]
-        self.state["last_key"] = 0
+        self.state["last_key"] = self.state["last_names"] = 0
+        self.state["latest_start"] = self.state["ranked_key"] = LAST_KEY
 
     def reserve(self, size: int) -> None:
         """Make room for ``size`` more bytes and for more reads."""
@@ -116,6 +161,69 @@ def _grown(array: Array, used: int, more: int) -> Array:
 
 
 @helper
+def reclaim(store: Store) -> None:
+    """Move the bytes that are not yet parsed down over any unwanted records before them."""
+    state, origin = store.state[0], address(store.data)
+    if state.kept < state.parsed <= state.filled:
+        copy_memory(origin + state.kept, origin + state.parsed, state.filled - state.parsed)
+        state.filled -= state.parsed - state.kept
+        state.parsed = state.kept
+
+
+@kernel
+def _keep(store: Store, chosen: Array, first: int) -> None:
+    """Records move down in their order, without their tags."""
+    state, origin = store.state[0], address(store.data)
+    count, free = first, store.reads[first].name
+    for index in range(first, first + len(chosen)):
+        if chosen[index - first]:
+            store.reads[count] = store.reads[index]
+            read, count = store.reads[count], count + 1
+            end = max(qualities_start(read) + read.length, read.cigar + 4 * read.operations)
+            copy_memory(origin + free, origin + read.name, end - read.name)
+            shift = free - read.name
+            read.name, read.cigar, read.bases = free, read.cigar + shift, read.bases + shift
+            free = end + shift
+    state.reads, state.kept = count, free
+    reclaim(store)
+
+
+@helper
+def _fragment_of(store: Store, read: Read) -> int:
+    """A read whose name is missing, or is that of every read, is a fragment by itself."""
+    state, name = store.state[0], hash_name(store.data, read)
+    state.rank = state.rank + 1 if read.start == state.ranked_key else 0
+    state.ranked_key = read.start
+    if name != state.common_name and not read.flag & SUPPLEMENTARY:
+        kind = 2 * int(read.flag & SECOND_MATE != 0) + int(read.flag & REVERSE != 0)
+        is_repeat = state.last_names[kind] == name + read.sample
+        state.repeats[kind] = state.repeats[kind] + 1 if is_repeat else 0
+        state.last_names[kind] = name + read.sample
+        if state.repeats[kind] > _MOST_REPEATS:
+            state.common_name = name
+            for index in range(max(state.reads - _READS_TO_RENAME, 0), state.reads):
+                if store.reads[index].fragment == mixed(name, 1):
+                    store.reads[index].fragment = mixed(mixed(name, 1), 1 + index)
+    if name in (0, state.common_name):
+        name = mixed(mixed(read.start, 1), state.rank)
+    return mixed(name, 1)
+
+
+@helper
+def _place(store: Store, read: Read, contig: int, position: int, span: int, layout: Layout) -> None:
+    """Complete the row of an admitted read."""
+    tidy_cigar(store.data, read)
+    if layout.circular[contig]:
+        length = layout.contig_lengths[contig]
+        read.to_mate = 0  # a mate that seems far away may overlap it across the origin
+        if position < 0 or position + span > length:
+            hide_gaps_off_contig(store.data, read, position, length)
+    read.start = (layout.contig_of[contig] << CONTIG_SHIFT) + position
+    read.end, read.file = read.start + span, layout.file
+    read.fragment = _fragment_of(store, read)
+
+
+@helper
 def admit(
     store: Store, contig: int, position: int, end: int, layout: Layout, query: Query
 ) -> Status:
@@ -130,6 +238,9 @@ def admit(
     key = (contig << CONTIG_SHIFT) + max(position, 0) if contig >= 0 else contigs << CONTIG_SHIFT
     if key < state.last_key:
         return Status.UNSORTED
+    if key > state.latest_start:
+        return Status.OVERSHOT
+    state.latest_start = LAST_KEY
     if key >= query.end:
         return Status.DONE
     state.last_key, state.farthest_key = key, max(state.farthest_key, key + max(span, 1))
@@ -137,21 +248,19 @@ def admit(
     fate = fate_by_flags(read, query.least_mapq) if placed else Fate.UNMAPPED
     if fate == Fate.USED:
         length = layout.contig_lengths[contig]
+        overhang = max(read.length, length) if layout.circular[contig] else read.length
         set_owner(store.data, read, end, layout)
         if aligned == 0 or read.length == 0:
             fate = Fate.NO_ALIGNED_BASES
-        elif position >= length or position + span > length + read.length:
+        elif position >= length or position + span > length + overhang:
             fate = Fate.OFF_THE_CONTIG
         elif read.sample < 0:
             fate = Fate.NO_READ_GROUP
     if query.own_start <= key < query.own_end and key + max(span, 1) > query.start:
         store.fates[fate.value] += 1
     if fate == Fate.USED and key >= query.earliest and key + span > query.start:
-        if state.bases >= query.quota:
-            return Status.QUOTA_MET
-        read.start = (layout.contig_of[contig] << CONTIG_SHIFT) + position
-        read.end, read.file = read.start + span, layout.file
+        _place(store, read, contig, position - query.turn, span, layout)
         state.reads += 1
-        state.bases += aligned
+        state.bases += read.length + state.per_read
         state.kept = end
     return Status.GOING

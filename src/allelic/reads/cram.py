@@ -1,6 +1,7 @@
 """Reading a CRAM file into a buffer. htslib decodes; a kernel drives it, free of the GIL."""
 
 import threading
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,10 +22,12 @@ from allelic.reads.bgzf import bytes_at
 from allelic.reads.buffer import SPARE_BYTES, Buffer, Query, Status, Store, admit, unsorted
 from allelic.reads.index import Checkpoints, find_index, foreign_index, read_cram_index
 from allelic.reads.records import Layout, distance_to_mate
+from allelic.reads.scratch import check_room
 from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK
 
 _HEADER_CONTAINER_AT = 26  # after the file definition (CRAM specification, section 6)
 _MOST_UNINDEXED_BYTES = 300  # the last container's header, and the end-of-file container
+_BYTES_PER_LANDMARK = 5  # at most; that header has one for each of its slices
 _local = threading.local()
 
 
@@ -47,17 +50,19 @@ class CramFile:
         if not (index := find_index(path, ".crai")):
             index = scratch / f"{layout.file}.crai"
             if not build_index(path, index):
+                check_room(scratch)
                 raise unsorted(name)
-        checkpoints, last = read_cram_index(index, name, len(layout.contig_of))
+        checkpoints, last, slices = read_cram_index(index, name, len(layout.contig_of))
         last = last or _HEADER_CONTAINER_AT
         end = last + int.from_bytes(bytes_at(path, last, 4), "little")  # by the container's length
         unindexed = path.stat().st_size - end
-        if checkpoints.end >> 16 not in (0, end) or not 0 <= unindexed < _MOST_UNINDEXED_BYTES:
+        most = _MOST_UNINDEXED_BYTES + _BYTES_PER_LANDMARK * slices
+        if checkpoints.end >> 16 not in (0, end) or not 0 <= unindexed < most:
             raise foreign_index(name)
         return cls(name, path, layout, checkpoints, index, reference)
 
-    def read(self, buffer: Buffer, query: Query) -> bool:
-        """Add the query's reads to the buffer. False if its quota cut them short."""
+    def read(self, buffer: Buffer, query: Query) -> Iterator[None]:
+        """Add the query's reads to the buffer, and yield at each of its pauses."""
         decoder = self._decoder()
         first, last = query.start >> CONTIG_SHIFT, (query.end - 1) >> CONTIG_SHIFT
         occupied = self.checkpoints.occupied
@@ -69,10 +74,10 @@ class CramFile:
         for contig in contigs[:1] if straight_on else contigs:
             start = query.start & POSITION_MASK if contig == first else 0
             end = query.end - (contig << CONTIG_SHIFT) if contig == last else POSITION_MASK
+            if query.turn:  # a slice's span stops at the contig's end, though its reads run on
+                start = min(start, int(self.layout.contig_lengths[contig]) - 1)
             decoder.seek(contig, start, end, straight_on)
-            if not self._read_on(decoder, buffer, query):
-                return False
-        return True
+            yield from self._read_on(decoder, buffer, query)
 
     def _decoder(self) -> Decoder:
         """This thread's. A file with another layout gets a new one, as it may need read groups."""
@@ -87,13 +92,15 @@ class CramFile:
         decoder: Decoder = _local.decoder
         return decoder
 
-    def _read_on(self, decoder: Decoder, buffer: Buffer, query: Query) -> bool:
+    def _read_on(self, decoder: Decoder, buffer: Buffer, query: Query) -> Iterator[None]:
         buffer.rewind()
         status = Status.FULL
-        while status == Status.FULL:
+        while status in (Status.FULL, Status.PAUSED):
             buffer.reserve(int(decoder.record["l_data"][0]))
             handles = decoder.file, decoder.header
             status = _decode(*handles, decoder.record, buffer.store, self.layout, query)
+            if status == Status.PAUSED:
+                yield
         if status == Status.UNSORTED:
             raise unsorted(self.name)
         if status in (Status.BAD_BLOCK, Status.BAD_RECORD):
@@ -101,7 +108,6 @@ class CramFile:
                 f"cannot decode {self.name}: it is corrupt, or `reference` is not the FASTA "
                 "that it was written against"
             )
-        return status == Status.DONE
 
 
 @kernel
@@ -129,6 +135,8 @@ def _decode(
         read.bases = read.cigar + 4 * read.operations
         record.l_data = 0
         status = admit(store, record.tid, record.pos, end, layout, query)
-        state.filled = state.kept
+        state.filled = state.parsed = state.kept
         if status != Status.GOING:
             return status
+        if state.bases >= state.pause:
+            return Status.PAUSED

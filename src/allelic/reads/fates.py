@@ -12,6 +12,7 @@ _DROPPED_FOR = {
     Fate.NO_ALIGNED_BASES: "no aligned bases",
     Fate.OFF_THE_CONTIG: "past the contig's end",
     Fate.NO_READ_GROUP: "no known read group",
+    Fate.THINNED: "thinned from piles",
 }
 
 

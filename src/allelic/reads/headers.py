@@ -27,6 +27,7 @@ class Header(NamedTuple):
     is_cram: bool
     contigs: tuple[str, ...]
     lengths: Array
+    circular: Array  # whether each contig is
     groups: dict[str, str]  # read-group ID to sample, which may be empty
     first_record: int
 
@@ -102,9 +103,11 @@ def _records(name: str, file: pysam.AlignmentFile) -> Iterator[pysam.AlignedSegm
 
 
 def _parsed(name: str, path: Path, file: pysam.AlignmentFile) -> Header:
+    text = str(file.header)
+    circles = set(re.findall(r"^@SQ(?=.*\tTP:circular).*?\tSN:([^\t\r\n]*)", text, re.MULTILINE))
     groups = [
         dict(re.findall(r"\t(\w\w):([^\t\r]*)", line))
-        for line in re.findall(r"^@RG\t.*", str(file.header), re.MULTILINE)
+        for line in re.findall(r"^@RG\t.*", text, re.MULTILINE)
     ]
     return Header(
         name,
@@ -112,6 +115,7 @@ def _parsed(name: str, path: Path, file: pysam.AlignmentFile) -> Header:
         file.is_cram,
         file.references,
         np.array(file.lengths, np.int64),
+        np.array([contig in circles for contig in file.references]),
         {group.get("ID", ""): _as_text(group.get("SM", "")) for group in groups},
         0 if file.is_cram else file.tell(),
     )

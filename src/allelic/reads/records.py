@@ -28,10 +28,11 @@ TOP_QUALITY, NO_QUALITY, QUALITIES = 93, 94, 95  # 93 is the highest that SAM ca
 NO_SAMPLE = -1
 LARGEST_RECORD = 1 << 28  # bytes; far above the longest real read, so more means damage
 _FIXED_PART = 36  # bytes of a record before its name
+_NO_NAME = ord("*")
 _FARTHEST = (1 << 31) - 1
 _READ_GROUP_TAG = int.from_bytes(b"RGZ", "little")
 _LONG_CIGAR_TAG = int.from_bytes(b"CGB", "little")
-_TEXT, _HEX, _ARRAY, _UNSIGNED_WORDS = b"ZHBI"
+_TEXT, _HEX, _ARRAY, _UNSIGNED_WORDS, _SIGNED_WORDS = b"ZHBIi"
 _VALUE_SIZE = np.zeros(256, np.int8)
 _VALUE_SIZE[list(b"AcCsSiIfd")] = 1, 1, 1, 2, 2, 4, 4, 4, 8
 _HASH_MULTIPLIER = 0x2545F4914F6CDD1D  # that of Vigna's xorshift64*
@@ -42,6 +43,7 @@ READ = row_type(
     name="i8",  # this and the next two are offsets into the data
     cigar="i8",
     bases="i8",
+    fragment="i8",  # a hash of its name, and so equal for its mate
     operations="i4",
     length="i4",
     sample="i4",
@@ -71,6 +73,7 @@ class Fate(IntEnum):
     NO_ALIGNED_BASES = 6
     OFF_THE_CONTIG = 7
     NO_READ_GROUP = 8
+    THINNED = 9
 
 
 class Layout(NamedTuple):
@@ -79,6 +82,7 @@ class Layout(NamedTuple):
     file: int
     contig_of: Array  # -1 where the reference lacks the contig
     contig_lengths: Array
+    circular: Array  # whether each contig is
     group_hashes: Array  # empty where all the file's groups are treated alike
     group_owners: Array  # (groups + 1, 2) sample and profile; the last is for any other read
 
@@ -88,6 +92,12 @@ def operation(data: Data, read: Read, index: int) -> tuple[int, int]:
     """The kind and length of one CIGAR operation."""
     word = load_u32(data, read.cigar + 4 * index)
     return word & 15, word >> 4
+
+
+@helper
+def set_operation(data: Data, read: Read, index: int, kind: int, length: int) -> None:
+    for byte in range(4):
+        data[read.cigar + 4 * index + byte] = (length << 4 | kind) >> 8 * byte & 255
 
 
 @helper
@@ -142,8 +152,16 @@ def mixed(digest: int, value: int) -> int:
 
 @helper
 def name_hash(data: Data, read: Read) -> int:
-    """Equal for the reads of one fragment. The data has spare bytes after its last record."""
-    digest: int = read.file + 1
+    """Equal for the reads of one fragment. Two files may use one name for different fragments."""
+    return mixed(read.fragment, read.file + 1)
+
+
+@helper
+def hash_name(data: Data, read: Read) -> int:
+    """0 if the read has no name. The data has spare bytes after its last record."""
+    if read.name_length <= 2 and load_u8(data, read.name) in (0, _NO_NAME):
+        return 0
+    digest = 1
     for offset in range(0, read.name_length, 8):
         word = load_i64(data, read.name + offset)
         digest = mixed(digest, word << 8 * max(0, offset + 8 - read.name_length))
@@ -206,7 +224,7 @@ def parse_record(data: Data, at: int, end: int, read: Read) -> bool:
         return False
     if read.operations and load_u32(data, read.cigar) == read.length << 4 | SOFT_CLIP:
         value = _find_tag(data, read, end, _LONG_CIGAR_TAG)
-        if value >= 0 and load_u8(data, value) == _UNSIGNED_WORDS:
+        if value >= 0 and load_u8(data, value) in (_UNSIGNED_WORDS, _SIGNED_WORDS):
             if value + 5 > end or value + 5 + 4 * load_u32(data, value + 1) > end:
                 return False
             read.cigar, read.operations = value + 5, load_u32(data, value + 1)

@@ -15,7 +15,8 @@ from allelic.errors import AllelicError
 from allelic.jit.compiled import Array
 from allelic.reads.bgzf import MAGIC
 from allelic.reads.records import BASES, Codes, N
-from allelic.reads.spans import CONTIG_SHIFT, Spans
+from allelic.reads.scratch import check_room
+from allelic.reads.spans import CONTIG_SHIFT, Spans, contig_of
 
 CODES = bytes(
     BASES.index(chr(byte).upper()) if chr(byte) in "ACGTacgt" else N for byte in range(256)
@@ -39,6 +40,7 @@ class Reference:
             with pysam.FastaFile(str(path)) as fasta:
                 return cls(name, path, tuple(fasta.references), np.array(fasta.lengths, np.int64))
         except (OSError, ValueError, EOFError, zlib.error) as error:
+            check_room(scratch)
             if getattr(error, "errno", None):
                 raise
             raise AllelicError(
@@ -63,10 +65,15 @@ class Reference:
         if getattr(_local, "reference", None) is not self:
             _local.reference, _local.fasta = self, pysam.FastaFile(str(self.path))
         parts = []
-        for start, end in spans.tolist():
-            contig = (start + end) // 2 + (1 << 20) >> CONTIG_SHIFT  # a span may start before 0
+        for (start, end), contig in zip(
+            spans.tolist(), contig_of(spans[:, 0]).tolist(), strict=True
+        ):
             start, end = start - (contig << CONTIG_SHIFT), end - (contig << CONTIG_SHIFT)
-            parts.append(("N" * -start + self._fetch(contig, start, end)).ljust(end - start, "N"))
+            parts.append(
+                ("N" * (min(end, 0) - start) + self._fetch(contig, start, end)).ljust(
+                    end - start, "N"
+                )
+            )
         return np.frombuffer(bytearray("".join(parts), "ascii", "replace").translate(CODES), "u1")
 
     def _fetch(self, contig: int, start: int, end: int) -> str:

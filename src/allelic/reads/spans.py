@@ -14,6 +14,7 @@ Spans = Array
 CONTIG_SHIFT = 32  # BAM positions have 31 bits
 POSITION_MASK = (1 << CONTIG_SHIFT) - 1
 LAST_KEY = 1 << 62
+_BEFORE_CONTIG = 1 << 30  # keys this near the next contig are its own, from before its start
 EVERYWHERE = np.array([[0, LAST_KEY]])
 
 
@@ -53,4 +54,33 @@ def intersection(spans: Spans, others: Spans) -> Spans:
 def every_key(spans: Spans) -> Keys:
     lengths = spans[:, 1] - spans[:, 0]
     keys: Keys = np.arange(lengths.sum()) + (spans[:, 1] - lengths.cumsum()).repeat(lengths)
+    return keys
+
+
+def widened(spans: Spans, margin: int) -> Spans:
+    """Each span with a margin on both sides, so that they may now overlap."""
+    wider: Spans = spans + np.array([-margin, margin])
+    return wider
+
+
+def contig_of(keys: Keys) -> Array:
+    """The number of each key's contig, also for a key that lies a little before position 0."""
+    contigs: Array = keys + _BEFORE_CONTIG >> CONTIG_SHIFT
+    return contigs
+
+
+def distances_to(keys: Keys, lengths: Array) -> Array:
+    """The bases from the start of the genome to each key."""
+    origins = np.r_[0, lengths.cumsum()]
+    contigs = (keys >> CONTIG_SHIFT).clip(max=len(lengths))
+    distances: Array = origins[contigs] + (keys & POSITION_MASK).clip(
+        max=np.r_[lengths, 0][contigs]
+    )
+    return distances
+
+
+def keys_at(distances: Array, lengths: Array) -> Keys:
+    origins = np.r_[0, lengths.cumsum()]
+    contigs = origins.searchsorted(distances, "right") - 1
+    keys: Keys = (contigs << CONTIG_SHIFT) + distances - origins[contigs]
     return keys
