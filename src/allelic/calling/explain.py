@@ -9,7 +9,8 @@ from allelic.calling.run import Options, start
 from allelic.errors import UsageError
 from allelic.files.inputs import file_names
 from allelic.files.output import StrPath
-from allelic.genetics.ploidy_rules import PloidyChoice, SexChoice
+from allelic.genetics.ploidy_rules import PloidyChoice
+from allelic.genetics.ploidy_sexes import SexChoice
 
 if TYPE_CHECKING:
     from allelic.genetics.groups import Groups

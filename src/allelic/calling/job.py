@@ -20,7 +20,8 @@ from allelic.files.output import StrPath, check_outputs, staged
 from allelic.files.record_text import record_text
 from allelic.files.records import Records, concatenate
 from allelic.files.regions import Regions
-from allelic.genetics.ploidy_rules import PloidyChoice, SexChoice
+from allelic.genetics.ploidy_rules import PloidyChoice
+from allelic.genetics.ploidy_sexes import SexChoice
 from allelic.reads.fates import check_some_read_was_used
 from allelic.workers import Executor, map_on
 

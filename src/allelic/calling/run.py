@@ -20,7 +20,8 @@ from allelic.files.inputs import ReadOptions
 from allelic.files.output import StrPath
 from allelic.files.panel import Panel, read_panel
 from allelic.genetics.ploidy import resolve_ploidy
-from allelic.genetics.ploidy_rules import PloidyChoice, SexChoice
+from allelic.genetics.ploidy_rules import PloidyChoice
+from allelic.genetics.ploidy_sexes import SexChoice
 from allelic.jit.compiled import Array
 from allelic.reads.spans import Spans
 from allelic.workers import Executor, Threads
