@@ -13,7 +13,7 @@ from benchmarks.harness import Bench, Figure, JobError, Python, Row
 
 MODULES = (
     *("call", "count", "genome"),
-    *("cohort", "accuracy", "genotype", "freq", "coverage", "site_freq"),
+    *("cohort", "accuracy", "genotype", "freq", "coverage", "site_freq", "haplotypes"),
 )
 TIMING_HEADER = (
     *("Feature", "Input", "Interface", "CPU s", "Wall s", "Peak MB"),

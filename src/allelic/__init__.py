@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from allelic.errors import AllelicError
+from allelic.errors import AllelicError, AllelicWarning
 
 if TYPE_CHECKING:
     from allelic.calling.explain import explain
@@ -13,32 +13,41 @@ if TYPE_CHECKING:
     from allelic.mixture.job import genotype
     from allelic.mixture.result import Genotyping
     from allelic.phenotypes import Estimate, Study
+    from allelic.phenotypes.haplotypes.job import haplotypes
+    from allelic.phenotypes.haplotypes.results import Haplotypes, HaplotypeStudy
 
 __version__ = "0.1.0"
 __all__ = [
     "AllelicError",
+    "AllelicWarning",
     "CallSummary",
     "CountSummary",
     "Estimate",
     "Genotyping",
+    "HaplotypeStudy",
+    "Haplotypes",
     "Study",
     "call",
     "count",
     "explain",
     "freq",
     "genotype",
+    "haplotypes",
 ]
 _HOMES = {
     "CallSummary": "calling.job",
     "CountSummary": "counting.job",
     "Estimate": "phenotypes",
     "Genotyping": "mixture.result",
+    "HaplotypeStudy": "phenotypes.haplotypes.results",
+    "Haplotypes": "phenotypes.haplotypes.results",
     "Study": "phenotypes",
     "call": "calling.job",
     "count": "counting.job",
     "explain": "calling.explain",
     "freq": "frequencies",
     "genotype": "mixture.job",
+    "haplotypes": "phenotypes.haplotypes.job",
 }
 
 

@@ -23,6 +23,7 @@ COMMANDS = {
     "count": "count the alleles in aligned reads",
     "genotype": "call SNVs from an allele-count table",
     "freq": "estimate allele frequencies from phenotypes or genotype likelihoods",
+    "freq haplotypes": "estimate haplotype frequencies from typings at several loci",
 }
 BAD_INPUT, BAD_USAGE, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
 
@@ -36,15 +37,16 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     )
     parser.add_argument("--version", action="version", version=f"allelic {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    chosen = [name for name in COMMANDS if name.split() == list(words[: len(name.split())])]
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, formatter_class=parser.formatter_class)
-        if words and words[0] == name:
-            module = import_module(f"allelic.cli.{name}")
+        if [name] == chosen[-1:]:
+            module = import_module(f"allelic.cli.{name.split()[-1]}")
             command.description, command.epilog = module.__doc__, f"example:\n{module.EXAMPLE}"
             command.set_defaults(run=module.run, command_line=["allelic", *words])
             module.add_arguments(command)
             command.set_defaults(flags=_flags(command))
-            return command.parse_intermixed_args(words[1:])
+            return command.parse_intermixed_args(words[len(name.split()) :])
     return parser.parse_args(words)
 
 

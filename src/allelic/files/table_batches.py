@@ -70,11 +70,11 @@ class BatchReader:
             return None
         if line in self._remembered:
             numbers = [values.astype(np.int64) for values in self._remembered[line]]
-        elif numbers := _plain_numbers(text, self._table, self._columns):
-            self._remember(line, numbers)
+        elif (parsed := _plain_numbers(text, self._table, self._columns)) is not None:
+            self._remember(line, numbers := parsed)
         else:
             return None
-        lines = range(line, line + len(numbers[0]))
+        lines = range(line, line + (len(numbers[0]) if numbers else text.count(b"\n")))
         return Batch(lines, numbers, _cells(text, separator), text, separator)
 
     def _remember(self, line: int, numbers: list[Ints]) -> None:
@@ -156,10 +156,17 @@ def _blocks(file: IO[bytes]) -> Iterator[bytes]:
         yield (block + end).rstrip(b"\r\n") + b"\n" if is_last else block + end
 
 
-def _plain_numbers(text: bytes, table: Table, columns: Sequence[int]) -> list[Ints]:
+def _plain_numbers(text: bytes, table: Table, columns: Sequence[int]) -> list[Ints] | None:
     """The chosen columns, if every line is a full row with plain integers in them."""
     import polars as pl
 
+    if not columns:  # then no failure to parse will give away an empty row or a repeated header
+        odd = (
+            b"\n%s\n" % table.separator.join(row).encode()
+            for row in (table.header, [""] * len(table.header))
+        )
+        if any(row in b"\n" + text for row in odd):
+            return None
     names = [str(column) for column in range(len(table.header))]
     chosen = [names[column] for column in columns]
     scan = pl.scan_csv(
@@ -174,10 +181,10 @@ def _plain_numbers(text: bytes, table: Table, columns: Sequence[int]) -> list[In
         if frame[names[-1]].has_nulls():  # then only a full parse shows that no row is too long
             frame = scan.collect()
     except pl.exceptions.PolarsError:
-        return []
+        return None
     separators = np.count_nonzero(np.frombuffer(text, np.uint8) == ord(table.separator))
     if separators != len(frame) * (len(names) - 1) or any(frame[c].has_nulls() for c in chosen):
-        return []
+        return None
     return [frame[name].to_numpy() for name in chosen]
 
 

@@ -11,10 +11,13 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, NamedTuple, cast
+from typing import IO, TYPE_CHECKING, NamedTuple, cast
 
 from allelic.errors import UsageError
 from allelic.files.output import StrPath, staged
+
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class Dialect(NamedTuple):
@@ -59,6 +62,17 @@ def format_rows(rows: Iterable[Sequence[object]], dialect: Dialect) -> bytes:
         for row in rows
     )
     return text.getvalue().encode()
+
+
+def format_frame(frame: "pl.DataFrame", dialect: Dialect) -> bytes:
+    """The same for a frame's rows."""
+    import polars as pl
+
+    # Polars would hide a closed pipe or a full disk behind an error of its own.
+    text = io.BytesIO()
+    defused = frame.with_columns(pl.col(pl.String).str.replace(f"(?s)({dialect.formula})", "'$1"))
+    defused.write_csv(text, separator=dialect.separator, include_header=False)
+    return text.getvalue()
 
 
 def write_table(path: StrPath, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -22,7 +22,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import IO, TypeVar, cast
+from typing import IO, Any, Protocol, TypeVar, cast
 
 import chardet
 
@@ -40,7 +40,7 @@ from allelic.files.table_layout import (
 )
 from allelic.files.table_numbers import parse_count, parse_number
 
-__all__ = ["Row", "Table", "key", "open_table"]
+__all__ = ["Frame", "Row", "Table", "key", "open_table"]
 
 Number = TypeVar("Number", int, float)
 
@@ -49,6 +49,13 @@ _SAMPLE_LINES = 200
 _ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 _GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _SAM_HEADER = re.compile(r"@(HD|SQ|RG|PG|CO)\t")  # GATK puts one above its tables
+
+
+class Frame(Protocol):
+    """A pandas or Polars data frame."""
+
+    @property
+    def columns(self) -> Any: ...
 
 
 @dataclass(frozen=True)

@@ -75,22 +75,23 @@ def _read_table(path: StrPath, match: Matcher) -> dict[str, str]:
             if sample is None:
                 found[row.cells[sample_at]] = group
                 continue
-            group = spellings.setdefault(_folded(group), group)
+            group = spellings.setdefault(folded(group), group)
             if found.setdefault(sample, group) != group:
                 problem = f"{sample} is in both {found[sample]} and {group}"
                 raise table.error(row.line, None, problem)
     return found
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
+    """The same for names that differ only in letter case or in how Unicode spells them."""
     return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _matcher(samples: Sequence[str]) -> Matcher:
     """Finds the sample that a cell names: exactly, or else alone but for case."""
-    exact, alike = set(samples), Counter(map(_folded, samples))
-    loose = {_folded(sample): sample for sample in samples if alike[_folded(sample)] == 1}
-    return lambda cell: cell if cell in exact else loose.get(_folded(cell))
+    exact, alike = set(samples), Counter(map(folded, samples))
+    loose = {folded(sample): sample for sample in samples if alike[folded(sample)] == 1}
+    return lambda cell: cell if cell in exact else loose.get(folded(cell))
 
 
 def _is_header(keys: list[str]) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from allelic.errors import AllelicError, UsageError
 from allelic.files.output import StrPath, check_outputs
 from allelic.files.table_writer import dialect_of
+from allelic.files.tables import Frame
 from allelic.files.vcf import is_vcf
 from allelic.mixture import Fit, FitOptions, Genotyping, Histogram, Model, Priors, fit
 from allelic.mixture.model_file import load_model, parameters
@@ -23,13 +24,6 @@ from allelic.mixture.tables.counts import CountTable, counts_in_memory, open_cou
 
 MAX_PLOT_DEPTH = 1_000_000
 MAX_KEPT_ROWS = 20_000_000  # past this, the calls of a table that is written out are not kept
-
-
-class Frame(Protocol):
-    """A pandas or Polars data frame."""
-
-    @property
-    def columns(self) -> Any: ...
 
 
 def genotype(

@@ -1,12 +1,11 @@
 """The table of allele frequencies by site."""
 
-import io
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from allelic.files.table_writer import Dialect
+from allelic.files.table_writer import Dialect, format_frame
 from allelic.files.variant_batches import Variants
 from allelic.sites.estimates import Estimates
 from allelic.sites.evidence import SOURCES
@@ -71,12 +70,9 @@ def _labels(variants: Variants) -> pl.DataFrame:
 
 
 def table_text(table: pl.DataFrame, dialect: Dialect) -> bytes:
-    """The rows, with numbers to six significant digits and formulas defused."""
-    # Polars would hide a closed pipe or a full disk behind an error of its own.
-    text = io.BytesIO()
-    table.with_columns(
-        pl.col(pl.String).str.replace(f"(?s)({dialect.formula})", "'$1"),
+    """The rows, with numbers to six significant digits."""
+    rounded = table.with_columns(
         pl.col("frequency", "standard_error", "hwe_p").round_sig_figs(6),
         pl.col("inbreeding").round(6) + 0.0,  # adding zero drops the sign of -0.0
-    ).write_csv(text, separator=dialect.separator, include_header=False)
-    return text.getvalue()
+    )
+    return format_frame(rounded, dialect)

@@ -1,0 +1,1 @@
+"""Haplotype frequencies from unphased genotypes at several loci, by sparse gene counting."""
