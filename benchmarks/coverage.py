@@ -66,7 +66,7 @@ def donors(size: int, samples: int) -> float:
     for system, truth in truths.items():
         model = Model(load_system(system))
         counts = generator.multinomial(size, model.frequencies(truth[:, None])[:, 0], samples)
-        rows = (dict(zip(model.labels, row, strict=True)) for row in counts.tolist())
+        rows = (dict(zip(model.labels, row, strict=True), n=size) for row in counts.tolist())
         data[system] = {f"sample {at}": row for at, row in enumerate(rows)}
     chance = RH[::2].sum() ** 2 * 0.955**2 * 0.58**2
     found = compatible_donors(data, avoid=["e", "K", "Fya"])

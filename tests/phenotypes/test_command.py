@@ -105,6 +105,29 @@ def test_the_report_keeps_names_as_text(system, text, command, write, tmp_path):
     assert all(method in figures[-1] for method in ("EM", "Newton", "Nelder-Mead"))
 
 
+def test_a_report_of_many_populations_names_them_and_no_folder(command, write, tmp_path):
+    rows = [f"town {n},{40 + n},{30 - n // 2},10,50" for n in range(45)]
+    table = write("\n".join(["name,A,B,AB,O", *rows, "bad,1,x,1,1"]))
+    assert (
+        command("abo", table, "--skip-bad-rows", "--bootstrap", 0, "--report", tmp_path / "r.html")[
+            0
+        ]
+        == 0
+    )
+    page = (tmp_path / "r.html").read_text()
+    spread = b64decode(re.findall(r"base64,([^\"]+)", page)[0]).decode()
+    assert "town 0 (" in spread
+    assert "of 990 pairs differ" in page
+    assert "table.csv, line 47" in page
+    assert str(tmp_path) not in page
+
+
+def test_phenotypes_that_nobody_has_take_one_line(command):
+    _, out, _ = command("rh", "R1R1=185", "R1r=349", "rr=151", "--bootstrap", 0)
+    assert len(re.findall(r"(?m)^[Cc]{2}[Dd][Ee]{2} ", out)) == 3
+    assert "Not seen, and under 0.5 expected: CCDEE" in out
+
+
 def test_the_library_names_keywords_and_prints_briefly():
     with pytest.raises(allelic.AllelicError, match="`level` must"):
         allelic.freq("abo", EXAMPLE, level=95)

@@ -169,8 +169,8 @@ def test_options_settle_what_the_numbers_are(read):
     [
         ("x,4,three,1,5,13", "under B, 'three' is not a number"),
         ("x,4,-3,1,5,7", "negative"),
-        ("x,4,,1,5,13", "under B, the cell is empty"),
-        ("x,4,3", "under AB, the cell is empty"),
+        ("x,4,,1,5,13", "under B, there is no count"),
+        ("x,4,3", "under AB, there is no count"),
         ("x,y,4,3,1,5,13", "7 cells"),
         ("x,0,0,0,0,0", "nobody"),
         ("x,4,3,1,5,31", "add up to 13, but the total is 31"),

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from allelic.errors import UsageError
 from allelic.files.output import StrPath, check_outputs
@@ -43,7 +42,7 @@ def study_phenotypes(
     if report is not None:
         from allelic.phenotypes.report.page import write_report
 
-        write_report(study, report, source=Path(table).name if table else "")
+        write_report(study, report, source=table or "")
     return study
 
 

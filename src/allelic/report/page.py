@@ -32,6 +32,7 @@ GREY = "#c4cad1"
 
 _FILES = files("allelic.report")
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+_ROWS_IN_VIEW = 30  # a longer table scrolls under its header
 _NUMBER = re.compile(r"[-+−<>≤≥ (]*\d[\d.,e%×x ()+−–-]*(to .*)?|[-–—]?")
 
 
@@ -72,10 +73,18 @@ class Page:
         def line(tag: str, cells: Sequence[str]) -> str:
             return f"<tr>{''.join(map(_tag, [tag] * len(cells), cells, styles))}</tr>\n"
 
+        frame = "table long" if len(body) > _ROWS_IN_VIEW else "table"
         self._blocks.append(
-            f'<div class="table"><table><thead>{line("th", header)}</thead>'
+            f'<div class="{frame}"><table><thead>{line("th", header)}</thead>'
             f"<tbody>{''.join(line('td', row) for row in body)}</tbody></table></div>"
         )
+
+    @contextmanager
+    def folded(self, summary: str) -> Iterator[None]:
+        """What is added inside opens when the reader asks for it."""
+        self._blocks.append(f"<details>{_tag('summary', summary)}")
+        yield
+        self._blocks.append("</details>")
 
     @contextmanager
     def figure(

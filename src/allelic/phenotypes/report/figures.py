@@ -1,4 +1,4 @@
-"""The figures in the report of ``allelic freq``."""
+"""The figures of one population: its counts, its likelihood and the methods' paths."""
 
 import math
 
@@ -13,37 +13,13 @@ from allelic.phenotypes.study import Study
 from allelic.phenotypes.surface import profile
 from allelic.report.page import COLOURS, GREY, Page
 
-_MOST_NAMED, _MOST_BARS, _MOST_MARKERS = 40, 30, 200
+_MOST_BARS, _MOST_MARKERS = 30, 200
 
 
-def side_by_side(page: Page, study: Study) -> None:
-    analysis, alleles = study.analysis, study.survey.model.alleles
-    commonest = np.sort(np.argsort(-analysis.maxima.p.mean(axis=1))[: len(COLOURS)])
-    if len(study) > _MOST_NAMED:
-        caption = "How each allele's estimated frequency is spread over the populations."
-        with page.figure("populations", caption) as axes:
-            for allele in commonest:
-                heights, edges = np.histogram(analysis.p[allele], bins=50, range=(0, 1))
-                axes.stairs(heights, edges, fill=True, alpha=0.65, label=alleles[allele])
-            axes.set(xlabel="Allele frequency", ylabel="Populations", xlim=(0, 1))
-            _legend(axes)
-        return
-    bounds, places = analysis.allele_intervals, np.arange(len(study))
-    caption = "Allele frequencies" + (" with their intervals." if bounds is not None else ".")
-    with page.figure("populations", caption, size=(7.6, 1.1 + 0.27 * len(study))) as axes:
-        for order, allele in enumerate(commonest):
-            heights = places + 0.5 * (order + 0.5) / len(commonest) - 0.25
-            axes.plot(analysis.p[allele], heights, "o", label=alleles[allele])
-            if bounds is not None:
-                axes.hlines(heights, bounds[0, allele], bounds[1, allele], color=COLOURS[order])
-        axes.set_yticks(places, [name[:32] for name in study.survey.names])
-        axes.set(xlabel="Allele frequency", xlim=(0, None), ylim=(len(study) - 0.5, -0.5))
-        _legend(axes)
-
-
-def observed_and_expected(page: Page, study: Study, column: int) -> None:
+def observed_and_expected(page: Page, study: Study, column: int, unseen: list[str]) -> None:
     observed, expected = study.survey.counts[:, column], study.analysis.expected[:, column]
-    shown = np.sort(np.argsort(-np.maximum(observed, expected))[:_MOST_BARS])
+    most = min(_MOST_BARS, len(observed) - len(unseen))
+    shown = np.sort(np.argsort(-np.maximum(observed, expected))[:most])
     caption = "Each phenotype as observed, and as expected under Hardy-Weinberg equilibrium."
     with page.figure("expected", caption, size=(7.6, 2.9)) as axes:
         places, labels = np.arange(len(shown)), [study.survey.model.labels[at][:24] for at in shown]
@@ -51,7 +27,7 @@ def observed_and_expected(page: Page, study: Study, column: int) -> None:
         axes.bar(places + 0.2, expected[shown], 0.4, label="Expected", color=GREY)
         axes.set_xticks(places, labels, rotation=90 if len("  ".join(labels)) > 80 else 0)
         axes.set_ylabel("People" if study.survey.sized[column] else "Percent")
-        _legend(axes)
+        legend(axes)
 
 
 def surface(page: Page, study: Study, column: int, paths: dict[str, Floats]) -> None:
@@ -84,16 +60,18 @@ def convergence(page: Page, study: Study, column: int, paths: dict[str, Floats])
             visible = gaps > 1e-14 * max(abs(top), 1)
             marker = "o" if visible.sum() <= _MOST_MARKERS else ""
             axes.plot(
-                np.flatnonzero(visible),
+                np.flatnonzero(visible) + 1,
                 np.log10(gaps[visible]),
                 marker=marker,
                 label=METHOD_NAMES[method],
             )
         axes.yaxis.set_major_locator(MaxNLocator(integer=True))
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        if max(path.shape[1] for path in paths.values()) > _MOST_MARKERS:
+            axes.set_xscale("log")
         axes.yaxis.set_major_formatter("1e{x:g}")
-        axes.set(xlabel="Iteration", ylabel="Log-likelihood below the maximum")
-        _legend(axes)
+        axes.set(xlabel="Round", ylabel="Log-likelihood below the maximum")
+        legend(axes)
 
 
 def _draw(
@@ -148,12 +126,12 @@ def _draw(
         )
     mark(best, "k*", markersize=10, label="Maximum", zorder=6)
     axes.set(xlabel=f"Frequency of {model.alleles[drawn[0]]}", xlim=window[0])
-    _legend(axes)
+    legend(axes)
 
 
 def _percent(study: Study) -> str:
     return f"{100 * study.analysis.request.level:g}%"
 
 
-def _legend(axes: Axes) -> None:
+def legend(axes: Axes) -> None:
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=7, borderaxespad=0.2)

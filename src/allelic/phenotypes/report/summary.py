@@ -7,9 +7,10 @@ import numpy as np
 
 from allelic.phenotypes.results import Estimate, Interval, Point, RatioTest, Run
 from allelic.phenotypes.study import Study
+from allelic.phenotypes.tables.counted import clause
 
 METHOD_NAMES = {"em": "EM", "newton": "Newton", "nelder-mead": "Nelder-Mead"}
-_MOST_GENOTYPES = 4
+_MOST_GENOTYPES, _FEW_PHENOTYPES = 4, 9
 
 
 class Section(NamedTuple):
@@ -17,6 +18,11 @@ class Section(NamedTuple):
     header: Sequence[str] = ()
     rows: Sequence[Sequence[str]] = ()
     lines: Sequence[str] = ()
+
+    def columns(self) -> list[tuple[str, ...]]:
+        """Each column with its heading, but for those that have nothing in them."""
+        columns = zip(self.header, *self.rows, strict=True) if self.rows else ()
+        return [cells for at, cells in enumerate(columns) if not at or set(cells[1:]) != {"-"}]
 
 
 def number(value: float | None, missing: str = "-") -> str:
@@ -51,7 +57,14 @@ def alleles(estimate: Estimate) -> Section:
     return Section("Allele frequencies", header, rows)
 
 
-def phenotypes(estimate: Estimate) -> Section:
+def unseen(estimate: Estimate) -> list[str]:
+    """Of many phenotypes, those that nobody has or would be expected to."""
+    phenotypes = estimate.phenotypes.items() if len(estimate.phenotypes) > _FEW_PHENOTYPES else ()
+    return [label for label, own in phenotypes if not own.observed and own.expected < 0.5]
+
+
+def phenotypes(estimate: Estimate, *, seen: bool = True) -> Section:
+    hidden = set(unseen(estimate))
     unit = "" if estimate.sample_size else " %"
     header = ["Phenotype", f"Observed{unit}", f"Expected{unit}", "Frequency"]
     rows = [
@@ -64,8 +77,10 @@ def phenotypes(estimate: Estimate) -> Section:
             _genotypes(phenotype.genotypes, phenotype.frequency),
         ]
         for label, phenotype in estimate.phenotypes.items()
+        if (label not in hidden) == seen
     ]
-    return Section("Phenotypes", [*header, _interval_heading(estimate), "Genotypes"], rows)
+    lines = clause("Not seen, and under 0.5 expected: {}.", unseen(estimate) * seen, most=12)
+    return Section("Phenotypes", [*header, _interval_heading(estimate), "Genotypes"], rows, lines)
 
 
 def fit(estimate: Estimate) -> Section:
@@ -139,8 +154,9 @@ def searches(estimate: Estimate) -> Iterator[Section]:
         yield at_point(estimate.at)
 
 
-def populations(study: Study, limit: int | None = None) -> Section:
+def populations(study: Study, limit: int | None = None, *, errors: bool = True) -> Section:
     analysis, survey = study.analysis, study.survey
+    errors = errors and bool(survey.sized.any())
     sizes = survey.people
     rows = []
     for column, name in enumerate(survey.names[:limit]):
@@ -152,29 +168,32 @@ def populations(study: Study, limit: int | None = None) -> Section:
             [
                 name,
                 people(sizes[column] if survey.sized[column] else None),
-                *(_with_error(p, error) for p, error in pairs),
+                *(_with_error(p, error if errors else -1) for p, error in pairs),
                 f"{p_value:.3g}" if p_value >= 0 else "-",
             ]
         )
-    named = [f"{a} (SE)" if survey.sized.any() else a for a in survey.model.alleles]
+    named = [f"{a} (SE)" if errors else a for a in survey.model.alleles]
     return Section("Populations", ["Population", "People", *named, "Hardy-Weinberg p"], rows)
 
 
-def comparison(study: Study, limit: int = 20) -> Section:
-    """The test of homogeneity, and each note once with the populations that it is about."""
+def homogeneity(study: Study) -> Section:
+    tests = filter(None, [study.homogeneity])
+    return Section("Homogeneity", lines=[f"Same frequencies in all: {_test(t)}" for t in tests])
+
+
+def notes(study: Study, limit: int = 20) -> Section:
+    """Each note once, with the populations that it is about."""
     lines = []
-    if study.homogeneity:
-        lines.append(f"Same frequencies in all: {_test(study.homogeneity)}")
     about: dict[str, list[str]] = {}
-    for column, notes in sorted(study.notes.items()):
-        for note in notes:
+    for column, own in sorted(study.notes.items()):
+        for note in own:
             about.setdefault(note, []).append(study.survey.names[column])
     for note, names in list(about.items())[:limit]:
         more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
         lines.append(note if len(names) == len(study) else f"{'; '.join(names[:3])}{more}: {note}")
     if len(about) > limit:
         lines.append("The output table has more notes.")
-    return Section("Comparison", lines=lines)
+    return Section("Notes", lines=lines)
 
 
 def pairs(study: Study, limit: int) -> Section:

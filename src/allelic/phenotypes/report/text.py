@@ -27,7 +27,8 @@ def paragraphs(study: Study, *, with_populations: bool = True) -> Iterator[str]:
     yield printable(f"{study.survey.model.system.name}, {len(study):,} populations")
     if with_populations:
         yield as_text(summary.populations(study))
-    yield as_text(summary.comparison(study))
+    yield as_text(summary.notes(study))
+    yield as_text(summary.homogeneity(study))
     yield as_text(summary.pairs(study, _MOST_PAIRS))
     request = study.analysis.request
     if request.trace or request.at is not None or len(request.methods) > 1:
@@ -38,9 +39,7 @@ def paragraphs(study: Study, *, with_populations: bool = True) -> Iterator[str]:
 
 def as_text(section: summary.Section, *, titled: bool = False) -> str:
     columns: list[list[str]] = []
-    for cells in zip(section.header, *section.rows, strict=True) if section.rows else ():
-        if columns and set(cells[1:]) == {"-"}:
-            continue
+    for cells in section.columns():
         numeric = columns and all(map(_NUMERIC.fullmatch, cells[1:]))
         width = max(map(len, cells))
         columns.append([cell.rjust(width) if numeric else cell.ljust(width) for cell in cells])

@@ -107,7 +107,7 @@ def _people(classes: Classes, margin: list[int], reading: Reading) -> tuple[list
             others = (other for other in classes.typed(margin) if not classes.is_single(other))
             wider = [i for i in others if within(classes.typings[at], classes.typings[i])]
             blank &= ~any_row(tally.values[wider] > 0)
-            tally.complain(blank, "the cell is empty; write 0 if nobody has it", cell_of=at)
+            tally.complain(blank, "there is no count; write 0 if nobody has it", cell_of=at)
 
     usable = present.copy()
     usable[list(tally.problems)] = False

@@ -65,14 +65,13 @@ def read_survey(system: System, data: Any, reading: Reading) -> Survey:
             system, _from_memory(vocabulary, {} if data is None else data, reading), reading
         )
     counted = _from_sheets(_chosen(sheets, reading), vocabulary, reading)
-    size = (
-        f"{counted.people[counted.sized].sum():,.0f} people"
-        if counted.sized.any()
-        else "percentages"
+    survey = _survey(system, counted, reading)
+    people = (
+        f"{survey.people[survey.sized].sum():,.0f} people" if survey.sized.any() else "percentages"
     )
-    populations = f"{len(counted.names):,} population{'s' * (len(counted.names) != 1)}"
-    counted.remarks.insert(0, f"Read {size} in {populations}: {'; '.join(counted.account)}.")
-    return _survey(system, counted, reading)
+    populations = f"{len(survey.names):,} population{'s' * (len(survey.names) > 1)}"
+    survey.remarks.insert(0, f"Read {people} in {populations}: {'; '.join(counted.account)}.")
+    return survey
 
 
 def _chosen(sheets: list[Sheet], reading: Reading) -> list[Sheet]:
