@@ -4,11 +4,17 @@ from textwrap import dedent
 
 import pytest
 import xlsxwriter
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import allelic
 from allelic import AllelicError
+from allelic.phenotypes import load_system
+from allelic.phenotypes.request import Reading
+from allelic.phenotypes.tables.reader import read_survey
 from tests.phenotypes.test_tables import counts
 
+ABO_RHD = load_system("abo-rhd")
 MEN, WOMEN = {"A": 410, "B": 700, "AB": 180, "O": 634}, {"A": 90, "B": 160, "AB": 50, "O": 150}
 BOTH = {group: MEN[group] + WOMEN[group] for group in MEN}
 SIGNED = {"A+": 470, "A-": 30, "B+": 810, "B-": 50, "AB+": 215, "AB-": 15, "O+": 730, "O-": 54}
@@ -83,6 +89,12 @@ BY_SEX = [
     Blood group,Frequency,Percent
     Men | A,410,21.3 | B,700,36.4 | AB,180,9.4 | O,634,33.0
     Women | A,90,20.0 | B,160,35.6 | AB,50,11.1 | O,150,33.3""",
+    "Category,A,B,AB,O | Men,410,700,180,634 | Women,90,160,50,150 | "
+    "18-30,300,500,130,384 | 31-65,200,360,100,400",
+    "Blood group,Men,Women,Voluntary,Replacement,Total | A,410,90,300,200,500 | "
+    "B,700,160,500,360,860 | AB,180,50,130,100,230 | O,634,150,384,400,784",
+    "Group,Men Rh+,Men Rh-,Women Rh+,Women Rh-,Total | A,400,10,80,10,500 | B,650,50,160,0,860 | "
+    "AB,170,10,45,5,230 | O,600,34,130,20,784",
     "Sex,A,B,AB,O | Men,410,700,180,634 | Women,90,160,50,150 | Delhi,500,860,230,784",
     """
     Sl. No.,Sex,Year,A,B,AB,O,p,q,r
@@ -158,6 +170,27 @@ def test_abo_by_rhd(text, system, expected, read):
     assert (counts(study), study[0].sample_size) == ([expected], 2374)
 
 
+def test_small_counts_and_short_names_are_not_reagents(read):
+    study = read("Centre,A,B,AB,O,Total | A,4,3,-,4,11 | B,1,2,3,4,10 | C,1,0,-,0,1")
+    assert counts(study) == [{"A": 4, "B": 3, "O": 4}, {"A": 1, "B": 2, "AB": 3, "O": 4}, {"A": 1}]
+
+
+def test_a_missing_count_is_not_a_zero(read):
+    with pytest.raises(AllelicError, match="line 2: under n, there is no count"):
+        read("Group,n | A,NA | B,8 | O,7", "abo-rhd")
+
+
+def test_published_rh_percentages_give_the_published_haplotypes(read):
+    # White Americans, from the AABB Technical Manual (16th edition) as Medscape reprints it.
+    text = """
+        Antigens,White % | Rh-positive | DCe,18.5 | DcE,2.3 | DCce,34.9 | DcEe,11.8 | Dce,2.1
+        DCE,0.01 | DCEe,0.2 | DCcE,0.1 | DCcEe,13.3 | Rh-negative | Cce,0.8 | Ce,Rare | cEe,0.9
+        cE,Rare | ce,15.1 | CcE,0.05 | CcEe,Rare"""
+    found = read(text, "rh", treat={"Rare": 0})[0].frequencies
+    published = {"cDe": 0.04, "CDe": 0.42, "cDE": 0.14, "cde": 0.37, "Cde": 0.02, "cdE": 0.01}
+    assert {name: found[name] for name in published} == pytest.approx(published, abs=0.02)
+
+
 def test_the_same_people_by_abo_and_by_rhd_count_once(read):
     (estimate,) = read("A,B,AB,O,Rh+,Rh-,n | 500,860,230,784,2225,149,2374", "abo-rhd")
     joint = allelic.freq("abo-rhd", SIGNED, full=False)
@@ -192,8 +225,8 @@ def test_subtotals_are_checked_and_not_counted(read):
     ],
 )
 def test_rh_notations(labels):
-    given = dict(zip(labels.split(), RH.values(), strict=True))
-    assert counts(allelic.freq("rh", {"": given}, full=False)) == [RH]
+    written = dict(zip(labels.split(), RH.values(), strict=True))
+    assert counts(allelic.freq("rh", {"": written}, full=False)) == [RH]
 
 
 def test_rh_labels_that_leave_an_antigen_untyped():
@@ -303,6 +336,27 @@ def test_every_sheet_is_read(tmp_path):
     assert counts(allelic.freq("abo", path, sheets="2022", full=False)) == [WOMEN]
     with pytest.raises(AllelicError, match="no sheet '2023': Notes, 2021"):
         allelic.freq("abo", path, sheets=2023)
+
+
+def test_a_summary_of_a_list_is_the_same_people(tmp_path):
+    donors = [["id", "ABO"], *([f"d{n}", "AO"[n % 3 > 0]] for n in range(60))]
+    path = workbook(tmp_path / "book.xlsx", Donors=donors, Summary=[["A", "O"], [20, 40]])
+    assert counts(allelic.freq("abo", path, full=False)) == [{"A": 20, "O": 40}]
+
+
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.sampled_from(BY_SEX + CROSSED), st.randoms(use_true_random=False))
+def test_a_spoiled_table_is_read_or_refused_with_a_message(write, text, random):
+    rows = [line.split(",") for line in dedent(text).strip().replace(" | ", "\n").splitlines()]
+    for _ in range(2):
+        row = random.choice(rows)
+        row[random.randrange(len(row))] = random.choice(["", "Total", "A", "-", "n", "%", "7", "x"])
+    try:
+        survey = read_survey(ABO_RHD, write("\n".join(map(",".join, rows))), Reading())
+    except AllelicError:
+        return
+    assert (survey.counts >= 0).all()
+    assert survey.remarks[0].startswith("Read ")
 
 
 def test_merged_cells(tmp_path):

@@ -10,7 +10,7 @@ from allelic.errors import AllelicError
 from allelic.fitting.batch import Bools, Floats, any_row
 from allelic.phenotypes.labels import Vocabulary
 from allelic.phenotypes.request import Reading
-from allelic.phenotypes.system import Typing, within
+from allelic.phenotypes.system import Typing
 from allelic.phenotypes.tables.checks import ROUNDED, check_percents, check_totals
 from allelic.phenotypes.tables.classes import Classes
 from allelic.phenotypes.tables.counted import Counted, clause
@@ -100,13 +100,14 @@ def _people(classes: Classes, margin: list[int], reading: Reading) -> tuple[list
         rows, units = _with_negatives(classes, margin[0], rows, units, reading), "counts"
         typings.append(opposite(classes.system, typings[0]))
 
-    # A blank is a zero where the total says so, or where the people were only partly typed.
+    # A blank is a zero where the total says so, or where the people were typed more or less fully.
     unsure = present & ~(abs(values.sum(axis=0) - totals) < 0.5)
-    for at in (at for at in margin if classes.is_single(at) or tally.kinds[at].antigen):
+    for at in classes.typed(margin):
         if (blank := unsure & (tally.places[at] >= 0) & ~tally.stated[at]).any():
-            others = (other for other in classes.typed(margin) if not classes.is_single(other))
-            wider = [i for i in others if within(classes.typings[at], classes.typings[i])]
-            blank &= ~any_row(tally.values[wider] > 0)
+            wider = [i for i in classes.typed(margin) if classes.inside(i, [at])]
+            narrower = [] if classes.is_single(at) else classes.inside(at, margin)
+            wider = [i for i in wider if not classes.is_single(i)]
+            blank &= ~any_row(tally.values[wider] > 0) & ~any_row(tally.stated[narrower])
             tally.complain(blank, "there is no count; write 0 if nobody has it", cell_of=at)
 
     usable = present.copy()

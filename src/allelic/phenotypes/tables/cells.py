@@ -12,7 +12,7 @@ from allelic.phenotypes.tables.sheet import Sheet
 from allelic.phenotypes.tables.words import Heading, is_amount, parse_heading, reaction
 
 _SAMPLE = 200  # cells, by which a column is judged
-_STARTS_WITH_NUMBER = re.compile(r"[-+<>~]?[\d.,' ]*\d(e[-+]?\d+|[%*(\[± ].*|/[^/]*)?")
+_STARTS_WITH_NUMBER = re.compile(r"[-+<>~]?[\d.,'\u2019\s]*\d(e[-+]?\d+|[%*(\[± ].*|/[^/]*)?")
 _PHENOTYPE_WORDS = re.compile(r"phenotype|genotype|blood(group|type)|^type$|^abo|^rh")
 
 
@@ -143,5 +143,6 @@ class Cells:
         # Small counts look like grades, but stand beside larger ones or under several phenotypes.
         large = any(is_amount(cell) and not reaction(cell) for own in alike for cell in own)
         rivals = self.is_phenotype(heading) and sum(map(self.is_phenotype, labels)) > 1
-        counts = large or (rivals and all(map(is_amount, signs)) and not self.are_antigens(labels))
-        return antigen if signs and not (counts and self.is_numeric(column)) else ""
+        digits = all(is_amount(cell) or cell == "-" for cell in signs)
+        counts = large or (rivals and digits and not self.are_antigens(labels))
+        return antigen if signs and not (counts and (digits or self.is_numeric(column))) else ""

@@ -1,5 +1,6 @@
 """Finds the rows of a header: there may be none, or several with merged headings."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from itertools import pairwise
@@ -7,6 +8,10 @@ from itertools import pairwise
 from allelic.files.table_layout import Row
 from allelic.phenotypes.labels import MISSING, plain
 from allelic.phenotypes.tables.words import BLANK, TOTAL, is_amount, reaction
+
+_NAME_AND_RHD = re.compile(
+    r"(?i)(.+?)[\s_,]+(rh.*(?:[-+]|[-+]ve|pos\w*|neg\w*))"
+)  # two rows in one
 
 
 def find_header(top: list[Row], is_phenotype: Callable[[str], bool]) -> tuple[int, int]:
@@ -31,8 +36,13 @@ def find_header(top: list[Row], is_phenotype: Callable[[str], bool]) -> tuple[in
     return first, start
 
 
-def spread(header: list[list[str]]) -> list[list[str]]:
+def spread(header: list[list[str]], is_phenotype: Callable[[str], bool]) -> list[list[str]]:
     """The header's rows at one width, with each merged heading written over all of its columns."""
+    if len(header) == 1:
+        parts = [_NAME_AND_RHD.fullmatch(heading) for heading in header[0]]
+        if sum(bool(own and not is_phenotype(own[1])) for own in parts) > 1:
+            lower = [own[2] if own else text for own, text in zip(parts, header[0], strict=True)]
+            return [[own[1] if own else "" for own in parts], lower]
     width = max(map(len, header))
     levels = [cells + [""] * (width - len(cells)) for cells in header]
     for lower, upper in pairwise(reversed(levels)):

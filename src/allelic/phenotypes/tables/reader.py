@@ -25,7 +25,7 @@ from allelic.phenotypes.tables.people import count_people
 from allelic.phenotypes.tables.roles import Roles, assign
 from allelic.phenotypes.tables.rows import row_axis
 from allelic.phenotypes.tables.sheet import Sheet, read_sheets
-from allelic.phenotypes.tables.sums import find_sums
+from allelic.phenotypes.tables.sums import NO_COINCIDENCE, find_sums
 from allelic.phenotypes.tables.tally import tally_counts
 
 
@@ -123,12 +123,15 @@ def _from_sheets(sheets: list[Sheet], vocabulary: Vocabulary, reading: Reading) 
         return _from_sheets(
             sheets, Vocabulary(replace(vocabulary.asked, simpler=None), reading.treat), reading
         )
-    whole = _joined(read) if others else first
-    if len(sheets) > 1:
-        whole.account = clause("sheet" + "s" * bool(others) + " {}", read) + whole.account
-    whole.account += clause("no phenotypes in sheet {}", passed) + clause(
-        "ignored: {}", reading.ignore
-    )
+    kept = list(read) if reading.sheets or not others else _without_summaries(read)
+    whole = _joined({title: read[title] for title in kept}) if len(kept) > 1 else read[kept[0]]
+    whole.account = [
+        *clause("sheet {}", kept * (len(sheets) > 1)),
+        *whole.account,
+        *clause("the same people again in sheet {}", (x for x in read if x not in kept)),
+        *clause("no phenotypes in sheet {}", passed),
+        *clause("ignored: {}", reading.ignore),
+    ]
     return whole
 
 
@@ -178,30 +181,29 @@ def _from_memory(vocabulary: Vocabulary, data: Any, reading: Reading) -> Counted
     return counted if any(counted.names) else replace(counted, labels={})
 
 
+def _without_summaries(sheets: dict[str, Counted]) -> list[str]:
+    """The sheets, less any that repeats an earlier one's people or adds the others up."""
+    titles, typings = list(sheets), {typing for part in sheets.values() for typing in part.counts}
+    pooled = np.array(
+        [[np.sum(part.counts.get(t, 0)) for part in sheets.values()] for t in typings]
+    )
+    pooled = pooled.reshape(-1, len(titles))
+    sums, wrong = find_sums([(title,) for title in titles], pooled, np.ones(pooled.shape, bool))
+    for title in compress(titles, wrong):
+        raise AllelicError(f"sheet {title} is not the sum of the others; choose with `sheets`")
+    firsts = np.unique(pooled, axis=1, return_index=True)[1]
+    sums |= ~np.isin(np.arange(len(titles)), firsts) & (pooled.sum(axis=0) >= NO_COINCIDENCE)
+    return list(compress(titles, ~sums)) or titles[:1]
+
+
 def _joined(sheets: dict[str, Counted]) -> Counted:
-    """The populations of several sheets, less those of a sheet that adds the others up."""
-    parts, sizes = list(sheets.values()), [len(part.names) for part in sheets.values()]
-    starts = np.cumsum([0, *sizes]).tolist()
-    typings = dict.fromkeys(typing for part in parts for typing in part.counts)
-    counts = np.array(
-        [np.concatenate([part.counts.get(t, part.people * 0) for part in parts]) for t in typings]
-    )
+    parts = list(sheets.values())
+    starts = np.cumsum([0, *(len(part.names) for part in parts)]).tolist()
+    counts = {
+        typing: np.concatenate([part.counts.get(typing, 0 * part.people) for part in parts])
+        for typing in dict.fromkeys(typing for part in parts for typing in part.counts)
+    }
     names = [(title, name) for title, part in sheets.items() for name in part.names]
-    sums, wrong = find_sums(
-        [name if any(n for _, n in names) else name[:1] for name in names],
-        counts,
-        np.ones(counts.shape, bool),
-    )
-    if sums.any():
-        title = names[int(sums.argmax())][0]
-        if wrong.any() or not sums[[name[0] == title for name in names]].all():
-            raise AllelicError(
-                f"sheet {title} is called a total, and is not one; choose with `sheets`"
-            )
-        rest = {other: part for other, part in sheets.items() if other != title}
-        whole = _joined(rest)
-        whole.account.append(f"not counted again: sheet {title}")
-        return whole
     labels = {"sheet": [title for title, _ in names]}
     for name in dict.fromkeys(name for part in parts for name in part.labels):
         labels[name] = [
@@ -209,7 +211,7 @@ def _joined(sheets: dict[str, Counted]) -> Counted:
         ]
     return Counted(
         parts[0].system,
-        dict(zip(typings, counts, strict=True)),
+        counts,
         np.concatenate([part.people for part in parts]),
         np.concatenate([part.sized for part in parts]),
         [", ".join(filter(None, name)) for name in names],
@@ -231,7 +233,7 @@ def _joined(sheets: dict[str, Counted]) -> Counted:
 
 
 def _survey(asked: System, counted: Counted, reading: Reading) -> Survey:
-    problems = [*counted.bad_rows, *counted.problems.values()]
+    problems = [*counted.problems.values(), *counted.bad_rows]
     usable = np.ones(len(counted.names), bool)
     usable[list(counted.problems)] = False
     if not usable.any():

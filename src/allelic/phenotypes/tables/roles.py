@@ -78,8 +78,9 @@ def _holds_phenotypes(cells: Cells, column: int) -> bool:
         return cells.vocabulary.system.x_linked
     labels = [cells.label(column, x) for x in cells.samples[column] if not TOTAL.search(x)]
     found = sum(map(cells.vocabulary.recognises, labels))
-    if not cells.announces(column):
-        return 2 * found > len(labels) and not cells.is_numeric(column)
+    if not cells.announces(column):  # under a phenotype, a dash is no RhD type
+        is_counted = cells.is_phenotype(cells.levels[-1][column].label)
+        return 2 * found > len(labels) and not (is_counted or cells.is_numeric(column))
     numeric = cells.is_numeric(column) and (
         2 * found <= len(labels) or _counts_label(cells, column)
     )
@@ -102,12 +103,8 @@ def _is_panel(cells: Cells, column: int) -> bool:
     sample = cells.samples[column]
     if not cells.are_antigens(sample, cells.sheet.headings[column]):
         return False
-    usual = sum(bool(cells.is_antigen(x) or words.PANEL.fullmatch(plain(x))) for x in sample)
-    return "antigen" in cells.keys[column] or (
-        2 * usual > len(sample)
-        and not cells.named(words.POPULATION, [column])
-        and len(set(sample)) == usual
-    )
+    usual = [x for x in sample if words.PANEL.fullmatch(plain(x))]
+    return "antigen" in cells.keys[column] or 2 * len(set(usual)) > len(sample)
 
 
 def _counts_phenotype(cells: Cells, column: int) -> bool:

@@ -28,7 +28,7 @@ def row_axis(cells: Cells, roles: Roles, reading: Reading) -> Axis | None:
     places, sections, notes = _body(cells, roles)
     text = {at: sheet.cells(at, places) for at in sorted(stubs + roles.labels)}
     first = next(iter(text.values()), [""] * len(places))
-    total_words = set(filter(TOTAL.search, set(first)))
+    total_words = words.totals_among(first)
     totals = [cell in total_words for cell in first]
     for at in [at for at in text if at < roles.numbers[0]][:-1]:
         text[at] = filled_down(text[at])
@@ -40,7 +40,10 @@ def row_axis(cells: Cells, roles: Roles, reading: Reading) -> Axis | None:
     elif sections:
         labels["section"] = sections
     kinds = read_kinds(cells, parts, [] if roles.antigens is None else text[roles.antigens], totals)
-    tags = [at if totals[at] or kind.total else kind for at, kind in enumerate(kinds)]
+    # Each total is unlike every other row.
+    tags = [
+        at if totals[at] or kind.total else kind if stubs else -1 for at, kind in enumerate(kinds)
+    ]
     chosen, repeated = _naming(cells, roles, reading, labels, tags)
     if not are_counts and repeated > 1 + _REPEATS_OF_PEOPLE * len(places):
         return None
@@ -66,8 +69,12 @@ def row_axis(cells: Cells, roles: Roles, reading: Reading) -> Axis | None:
 
 def _body(cells: Cells, roles: Roles) -> tuple[Sequence[int], Texts, list[int]]:
     """The rows of counts, the heading of each one's section, and the rows that are only notes."""
-    sheet, meaning = cells.sheet, cache(cells.vocabulary.meaning)
-    empty = [row for row, cell in enumerate(sheet.columns[roles.numbers[0]]) if not meaning(cell)]
+    sheet = cells.sheet
+
+    def is_filled(cell: str) -> bool:
+        return cell.isdecimal() or not words.BLANK.fullmatch(cells.vocabulary.meaning(cell))
+
+    empty = [row for row, cell in enumerate(sheet.columns[roles.numbers[0]]) if not is_filled(cell)]
     texts = {}
     for row in empty:
         written = [sheet.columns[at][row] for at in sorted(roles.stubs + roles.labels)]
@@ -75,7 +82,7 @@ def _body(cells: Cells, roles: Roles) -> tuple[Sequence[int], Texts, list[int]]:
         # A phenotype with no count is a blank cell, unless it heads a section, as Rh+ may.
         is_blank = any(cells.is_phenotype(sheet.columns[at][row]) for at in roles.stubs)
         is_blank &= not (empty[0] == 0 and text.lower().startswith("rh"))
-        if not is_blank and not any(meaning(sheet.columns[at][row]) for at in roles.numbers):
+        if not is_blank and not any(is_filled(sheet.columns[at][row]) for at in roles.numbers):
             texts[row] = text
     places = [row for row in range(len(sheet)) if row not in texts]
     if not places:
@@ -116,7 +123,7 @@ def _naming(
 def _name_totals(axis: Axis, labels: list[Texts], leading: list[bool]) -> None:
     """A row that says "total" in a column that does not name it is a total of populations too."""
     for cells in labels if axis.names[0] else ():
-        totals = set(filter(TOTAL.search, set(cells)))
+        totals = words.totals_among(cells)
         for row in (row for row, cell in enumerate(cells) if cell in totals) if totals else ():
             name = axis.names[row]
             if not any(map(TOTAL.search, name)) and (leading[row] or not axis.kinds[row].total):

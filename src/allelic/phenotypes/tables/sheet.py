@@ -111,7 +111,7 @@ def _sheet(
     header = written or [[""] * len(top[first].cells)]
     if header == [table.header[1:]] or header == [["#", *table.header]]:  # as R and GATK write it
         header = [table.header]
-    header = spread(header)
+    header = spread(header, is_phenotype)
     table, width = replace(table, header=header[-1]), len(header[-1])
 
     flat: list[str] = []

@@ -17,7 +17,7 @@ from allelic.phenotypes.tables.axis import Axis, Kind, Name
 from allelic.phenotypes.tables.cells import Cells
 from allelic.phenotypes.tables.counted import clause
 from allelic.phenotypes.tables.sheet import Sheet
-from allelic.phenotypes.tables.words import Amount, parse_amount
+from allelic.phenotypes.tables.words import parse_amount
 
 
 @dataclass
@@ -213,7 +213,7 @@ def _parse(cells: Cells, texts: Sequence[str]) -> tuple[Floats, dict[str, str]]:
     amounts: list[tuple[float, bool, float]] = []
     bad = {}
     for text in texts:
-        amounts.append(Amount(math.nan))
+        amounts.append((math.nan, False, math.nan))
         if text.isdecimal() and len(text) < 16:
             amounts[-1] = int(text), False, math.nan
         elif not words.BLANK.fullmatch(meant := cells.vocabulary.meaning(text)):

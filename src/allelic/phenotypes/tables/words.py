@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -39,7 +39,7 @@ _COUNT = _words(rf"^{_COUNT_WORD}( of\b)?|\b{_COUNT_WORD}$")
 _BRACKETS = _words(r"[(\[](n|no\.?)?[\s,]*[)\]]")
 _STATED_SIZE = _words(r"[(\[]?\bn\s*=\s*(\d[\d, ]*)[)\]]?")
 MEASURED = _words(rf"%|=|per ?cent|proportion|share|prevalence|\b{_COUNT_WORD}")
-_NUMBER = r"[-+]?[\d.,' ]*\d(?:[eE][-+]?\d+)?\s*%?"
+_NUMBER = r"[-+]?[\d.,'\u2019\s]*\d(?:[eE][-+]?\d+)?\s*%?"
 _AMOUNT = _words(
     rf"({_NUMBER})\s*(?:[(\[]\s*(?:<{_NUMBER}|(?:n\s*=\s*)?({_NUMBER}))\s*[)\]])?\s*[*†‡]*"
 )
@@ -67,6 +67,13 @@ def parse_heading(text: str, is_phenotype: Callable[[str], bool]) -> Heading:
         label = _COUNT.sub("", label, count=1).strip()
     size = float(re.sub(r"\D", "", stated[1])) if stated else math.nan
     return Heading(text if label == spaced else label.strip(" ,"), percent > 0, size)
+
+
+def totals_among(cells: Sequence[str]) -> set[str]:
+    """The cells that say "total". A long column that has none is passed over at a glance."""
+    text = "\n".join(cells).lower()
+    hinted = any(word in text for word in ("total", "sum", "all", "pooled", "combined", "both"))
+    return set(filter(TOTAL.search, set(cells))) if hinted else set()
 
 
 def is_amount(cell: str) -> bool:
