@@ -91,6 +91,11 @@ def test_a_bad_system_is_refused_with_its_cause(text, cause, write):
         load_system(write(text, "system.toml"))
 
 
+def test_a_users_aliases_may_pass_over_a_sign(write):
+    system = write('alleles = "A"\nnull = "O"\naliases = { A = ["A+", "A-"] }', "own.toml")
+    assert allelic.freq(system, {"A": 9, "A+": 7, "A-": 2, "O": 3}).sample_size == 12
+
+
 def test_another_encoding_is_named(write):
     with pytest.raises(AllelicError, match="UTF-8"):
         load_system(write('alleles = "A, a"', "system.toml", "utf-16"))

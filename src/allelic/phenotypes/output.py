@@ -9,7 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from allelic.files.output import StrPath
-from allelic.files.table_writer import dialect_of, format_rows, open_output, write_table
+from allelic.files.table_writer import (
+    dialect_of,
+    format_frame,
+    format_rows,
+    open_output,
+    write_table,
+)
 from allelic.phenotypes.results import Comparison, Estimate
 from allelic.phenotypes.study import Study, p_value_method
 
@@ -55,14 +61,9 @@ def _results(study: Study) -> Iterator[tuple[str, NDArray[Any] | list[str]]]:
 
 
 def write_frequencies(study: Study, path: StrPath) -> None:
-    import polars as pl
-
-    frame, dialect, text = to_frame(study), dialect_of(path), pl.col(pl.String)
-    defused = pl.when(text.str.contains(f"(?s){dialect.formula}")).then("'" + text)
-    frame = frame.with_columns(defused.otherwise(text).name.keep())
+    frame, dialect = to_frame(study), dialect_of(path)
     with open_output(path) as file:
-        file.write(format_rows([frame.columns], dialect))
-        file.write(frame.write_csv(separator=dialect.separator, include_header=False).encode())
+        file.write(format_rows([frame.columns], dialect) + format_frame(frame, dialect))
 
 
 def write_pairs(study: Study, path: StrPath) -> None:
