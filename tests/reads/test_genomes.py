@@ -299,3 +299,27 @@ def test_the_empty_genome_after_a_pile_does_not_read_it_again(fasta, tmp_path, i
     alignments = open_alignments([str(path)], str(fasta), tmp_path, least_mapq=0, whole=True)
     checkpoints = alignments.sources[0].file.checkpoints
     assert next(checkpoints.before(key(20_000))) == (checkpoints.end, True)
+
+
+@pytest.mark.usefixtures("low_cap")
+def test_a_thinned_record_says_so_and_is_the_same_under_any_split(fasta, tmp_path, capsys):
+    """The reads of the deletion reach out of the pile, and so are all kept for that part."""
+    bases = GENOME["big"]
+    gapped = {"bases": bases[1000:1200] + bases[1230:1430], "cigar": "200M30D200M"}
+    records = [
+        r | {"flag": n // 4 % 2 * 16} | (gapped if n % 4 == 0 else {})
+        for n, r in enumerate(plain("big", [1000] * 1600, 400))
+    ]
+    records += reads_with_snv("big", bases, 50_000)
+    words = write_reads(tmp_path / "r.bam", header_of(GENOME), records), "-f", fasta
+    found = rows("call", tmp_path, *words, "--ploidy", 4)
+    deep, usual = (dict(zip(c[8].split(":"), c[9].split(":"), strict=True)) for c in found)
+    assert float(deep["THIN"]) == pytest.approx(50 * 4096 / 430 / 1600, rel=0.01)
+    assert int(deep["DP"]) == pytest.approx(1600 * float(deep["THIN"]), rel=0.15)
+    assert int(deep["AD"].split(",")[1]) / int(deep["DP"]) == pytest.approx(0.25, abs=0.05)
+    assert "THIN" not in usual
+    assert "thinned from piles" in capsys.readouterr().err
+    parts = (
+        rows("call", tmp_path, *words, "--ploidy", 4, "-r", r) for r in ("big:-1210", "big:1211-")
+    )
+    assert [line for part in parts for line in part] == found

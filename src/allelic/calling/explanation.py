@@ -14,10 +14,10 @@ from allelic.calling.model.variation import UNSEEN
 from allelic.calling.model.whole import Model
 from allelic.calling.shard import Job, call_shard, make_shards
 from allelic.jit.compiled import Array
-from allelic.reads.batch import Batch, load_batch, read_span
-from allelic.reads.buffer import Buffer, Query
+from allelic.reads.batch import Batch, load_batch
 from allelic.reads.records import BASES, DELETE, INSERT, Fates
 from allelic.reads.spans import POSITION_MASK, rounded_out
+from allelic.reads.stream import fates_at
 
 
 class SampleView(NamedTuple):
@@ -39,10 +39,7 @@ class Explanation(NamedTuple):
 
 def explain_position(job: Job, key: int) -> Explanation:
     alignments, model, design = job.alignments, job.model, job.design
-    buffer = Buffer.emptied()
-    for source in alignments.sources:
-        read_span(source, buffer, Query(key, key + 1, 0, 0, key + 1, alignments.least_mapq))
-    fates = buffer.store.fates.copy()
+    fates = fates_at(alignments, key)
 
     spans = rounded_out(np.array([[max(key - REACH, 0), key + REACH]]), block_size(model))
     batch = load_batch(alignments, spans, margin=MARGIN)

@@ -107,6 +107,8 @@ def call_shard(job: Job, shard: Shard) -> Output:
 def _judged(batch: Batch, inference: Inference, sites: Sites, design: Design) -> Shown:
     marginals = marginalise(inference, sites, design.ploidy)
     objected = objections(marginals.views)
-    in_pile = low_complexity_loci(batch, inference)[sites.rows["locus"]]
+    starts, samples = inference.likelihoods.of.loci["start"], np.arange(len(batch.first_read) - 1)
+    shares = np.vstack([batch.shares_at(samples, starts[:, None]), np.ones(len(samples))])
+    in_pile = low_complexity_loci(batch, inference, shares)[sites.rows["locus"]]
     flags = verdicts(marginals.views, objected, in_pile, requested=sites.requested)
-    return Shown(sites, marginals, objected, flags)
+    return Shown(sites, marginals, objected, flags, shares[sites.rows["locus"]])

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.jit.compiled import Array, helper, kernel
-from allelic.reads.alignments import Alignments, Source
-from allelic.reads.buffer import Buffer, Query
+from allelic.reads.alignments import Alignments
+from allelic.reads.buffer import Buffer
 from allelic.reads.cigars import stretches_of
 from allelic.reads.records import (
     SKIP,
@@ -113,12 +113,6 @@ def load_batch(
             if is_settled or thinning.is_settled_by(widened(spans, margin + reach)):
                 return thinned_batch(buffer, alignments, thinning)
         reach = thinning.reach
-
-
-def read_span(source: Source, buffer: Buffer, query: Query) -> None:
-    """Until ``calling.explanation`` uses ``fates_at``."""
-    for _ in source.read(buffer, query):
-        pass
 
 
 def order_of(reads: Reads) -> Array | None:

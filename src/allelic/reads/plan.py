@@ -7,7 +7,6 @@ import numpy as np
 from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments, Source
 from allelic.reads.batch import PADDING
-from allelic.reads.sample import sample_batch as sample_batch
 from allelic.reads.spans import (
     CONTIG_SHIFT,
     LAST_KEY,

@@ -18,7 +18,7 @@ from allelic.calling.inference import Design, infer, prepare
 from allelic.calling.model.whole import Model
 from allelic.fitting.iterate import Trace, iterate
 from allelic.reads.alignments import Alignments
-from allelic.reads.plan import sample_batch
+from allelic.reads.sample import sample_batch
 from allelic.reads.spans import EVERYWHERE
 
 # The least gives a thousand variants at 30x. The most bounds the memory of a large cohort.

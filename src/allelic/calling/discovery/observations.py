@@ -9,7 +9,8 @@ from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.loci import Loci, Locus
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.jit.native import prefetch
-from allelic.reads.batch import Batch
+from allelic.reads.batch import PADDING, Batch
+from allelic.reads.cigars import stretches_of
 from allelic.reads.records import (
     MATE_UNMAPPED,
     PAIRED,
@@ -27,6 +28,7 @@ from allelic.reads.records import (
     operation,
 )
 from allelic.reads.scan import GOOD_QUALITY, SUBSTITUTE, Differences
+from allelic.reads.spans import Spans
 
 FLANK = 10  # bases on each side of a locus that hold a realigned read in place
 _LOOK_BACK = LONGEST_REPEAT + 2 * FLANK  # no later locus reaches farther back than this
@@ -59,12 +61,25 @@ def observe(batch: Batch, found: Differences, candidates: Candidates, loci: Loci
     ends = np.maximum.accumulate(loci["end"])
     starts = np.minimum.accumulate(loci["start"][::-1])[::-1].copy()
     first = np.zeros(len(loci) * samples + 1, np.int64)
-    overlapped = np.empty((len(batch.reads), 2), np.int32)
-    _count(batch.reads, starts, ends, overlapped, first[1:].reshape(len(loci), samples))
+    stretches, owners = stretches_of(batch.data, batch.reads)  # an intron is no observation
+    overlapped = np.empty((len(stretches), 3), np.int32)
+    _count(
+        batch.reads,
+        stretches,
+        owners,
+        starts,
+        ends,
+        overlapped,
+        first[1:].reshape(len(loci), samples),
+    )
     first = first.cumsum()
     rows = np.empty(first[-1], OBSERVATION)
     names = name_table(len(rows))
     _observe(batch, found, candidates, loci, overlapped, first[:-1].copy(), names, rows)
+    if len(batch.thinned):
+        places = loci["start"].repeat(np.diff(first[::samples]))
+        counts = batch.counts_at(rows["read"], places)
+        rows, first = rows.compress(counts), np.r_[0, counts.cumsum()][first]
     return Observations(rows, first, len(names))
 
 
@@ -80,20 +95,33 @@ def is_realigned(locus: Locus) -> bool:
 
 
 @kernel
-def _count(reads: Reads, starts: Array, ends: Array, overlapped: Array, counts: Array) -> None:
-    """Find each read's range of the loci, and count the reads of each locus and sample."""
-    first = 0
-    for index in range(len(reads)):
-        read = reads[index]
-        while first > 0 and ends[first - 1] > read.start:
+def _count(
+    reads: Reads,
+    stretches: Spans,
+    owners: Array,
+    starts: Array,
+    ends: Array,
+    overlapped: Array,
+    counts: Array,
+) -> None:
+    """Find each stretch's range of the loci and its read, and count the reads of each cell."""
+    first = last = 0
+    for index in range(len(stretches)):
+        start, end, read = stretches[index, 0], stretches[index, 1], owners[index]
+        if index and abs(start - stretches[index - 1, 0]) > PADDING:
+            first = np.searchsorted(ends, start)
+        while first > 0 and ends[first - 1] > start:
             first -= 1
-        while first < len(ends) and ends[first] <= read.start:
+        while first < len(ends) and ends[first] <= start:
             first += 1
-        last = first
-        while last < len(ends) and starts[last] < read.end:
-            counts[last, read.sample] += 1
+        # A locus under two exons of a read is observed once.
+        overlapped[index, 0] = last = (
+            max(first, last) if index and read == owners[index - 1] else first
+        )
+        while last < len(ends) and starts[last] < end:
+            counts[last, reads[read].sample] += 1
             last += 1
-        overlapped[index, 0], overlapped[index, 1] = first, last
+        overlapped[index, 1], overlapped[index, 2] = last, read
 
 
 @helper
@@ -196,13 +224,14 @@ def _observe(
     rows: Array,
 ) -> None:
     samples = len(batch.first_read) - 1
-    for index in range(len(batch.reads)):
-        soon = min(index + _AHEAD, len(batch.reads) - 1)
+    for stretch in range(len(overlapped)):
+        soon = min(stretch + _AHEAD, len(overlapped) - 1)
         if overlapped[soon, 0] < overlapped[soon, 1]:
-            prefetch(batch.data, batch.reads[soon].name)
-            prefetch(batch.data, batch.reads[soon].cigar)
-        if overlapped[index, 0] == overlapped[index, 1]:
+            prefetch(batch.data, batch.reads[overlapped[soon, 2]].name)
+            prefetch(batch.data, batch.reads[overlapped[soon, 2]].cigar)
+        if overlapped[stretch, 0] == overlapped[stretch, 1]:
             continue
+        index = overlapped[stretch, 2]
         read = batch.reads[index]
         nearest, last = found.first[index], found.first[index + 1]
         confident = 0
@@ -211,7 +240,7 @@ def _observe(
         odd = _is_odd(read, found.clipped[index])
         name = fragment_name(batch.data, read, index)
         cursor, block, fragment = (0, read.start, 0), -1, 0
-        for number in range(overlapped[index, 0], overlapped[index, 1]):
+        for number in range(overlapped[stretch, 0], overlapped[stretch, 1]):
             locus, cell = loci[number], number * samples + read.sample
             row = rows[next_row[cell]]
             next_row[cell] += 1

@@ -28,6 +28,7 @@ class Shown(NamedTuple):
     marginals: Marginals
     objections: Array  # (sites, samples) flags
     verdicts: Array  # (sites,) flags
+    shares: Array  # (sites, samples) of the fragments that were kept
 
     @property
     def views(self) -> Array:
@@ -239,6 +240,10 @@ PL = _field(
 _field(
     Field(FORMAT, "PS", 1, "Integer", "Phase set: the position of its first heterozygote"),
     _phase_sets,
+)
+THIN = _field(
+    Field(FORMAT, "THIN", 1, "Float", "Share of the fragments kept, in a thinned pile", decimals=6),
+    lambda shown: Column.of(shown.shares, shown.shares.min(axis=1) < 1),
 )
 _field(
     Field(FORMAT, "GP", "G", "Float", "Posterior probability of each genotype", decimals=3),

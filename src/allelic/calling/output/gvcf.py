@@ -48,6 +48,7 @@ def reference_blocks(
     is_genotype = np.arange(phreds.shape[1]) <= ploidies
     phreds -= phreds.min(axis=1, where=is_genotype, initial=0, keepdims=True)
     genotypes = np.where(blocks["quality"], 0, MISSING).repeat(blocks["ploidy"])
+    shares = batch.shares_at(alike, blocks["start"])
     return keys, fields.place_columns(keys, contigs) | {
         records.REF: Column.of(constant(BASES)[batch.reference[blocks["start"]]]),
         records.ALT: Column.of_texts(["<NON_REF>"]).take(alike),
@@ -57,6 +58,7 @@ def reference_blocks(
         fields.GQ: Column.of(blocks["quality"]),
         fields.DP: Column.of((blocks["reads"] + blocks["size"] // 2) // blocks["size"]),
         fields.MIN_DP: Column.of(blocks["depth"]),
+        fields.THIN: Column.of(shares, shares < 1),
         fields.PL: Column(phreds[is_genotype].clip(max=fields.TOP_PL), ploidies + 1),
     }
 

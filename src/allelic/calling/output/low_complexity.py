@@ -10,11 +10,11 @@ from allelic.reads.batch import Batch
 _PILE, _READS_TO_CHECK, _ONE_BASE = 1000, 25, 0.8
 
 
-def low_complexity_loci(batch: Batch, inference: Inference) -> Array:
+def low_complexity_loci(batch: Batch, inference: Inference, shares: Array) -> Array:
     """Whether each locus lies under such a pile. A last entry stands for no locus."""
     first, samples = inference.observations.first, len(batch.first_read) - 1
     flagged = np.zeros(len(inference.likelihoods.of.loci) + 1, np.bool_)
-    for cell in np.flatnonzero(np.diff(first) >= _PILE):
+    for cell in np.flatnonzero(np.diff(first) >= _PILE * shares[:-1].ravel()):
         rows = np.linspace(first[cell], first[cell + 1] - 1, _READS_TO_CHECK).astype(int)
         reads = batch.reads[inference.observations.rows["read"][rows]]
         plain = sum(_is_one_base(batch.data[r["bases"] :][: r["length"] // 2 + 1]) for r in reads)
