@@ -198,6 +198,12 @@ def test_the_same_people_by_abo_and_by_rhd_count_once(read):
     assert estimate.standard_errors == pytest.approx(joint.standard_errors)
 
 
+def test_counts_in_memory_say_what_was_not_counted():
+    study = allelic.freq("abo", {"men": MEN, "women": WOMEN, "Total": BOTH}, full=False)
+    assert "not counted again: Total" in study.remarks[0]
+    assert allelic.freq("abo", tuple(MEN.items()), full=False).sample_size == 1924
+
+
 def test_subtotals_are_checked_and_not_counted(read):
     text = """
         Region,Sex,A,B,AB,O
@@ -334,6 +340,7 @@ def test_every_sheet_is_read(tmp_path):
     assert (study.survey.names, counts(study)) == (["2021", "2022"], [MEN, WOMEN])
     assert "no phenotypes in sheet Notes" in study.remarks[0]
     assert counts(allelic.freq("abo", path, sheets="2022", full=False)) == [WOMEN]
+    assert len(allelic.freq("abo", path, count_columns="Count", full=False)) == 2
     with pytest.raises(AllelicError, match="no sheet '2023': Notes, 2021"):
         allelic.freq("abo", path, sheets=2023)
 

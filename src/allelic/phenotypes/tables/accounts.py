@@ -62,7 +62,7 @@ def settle(tally: Tally, vocabulary: Vocabulary, reading: Reading) -> Counted:
         "percentages": (tally.percents >= 0).any(),
     }
     account = [
-        *tally.account,
+        *clause("other antigens: {}", tally.foreign),
         *["the same people in each tally"] * (len(margins) > 1),
         *[f"{untyped[kept].sum():,.10g} untyped"] * bool(untyped[kept].any()),
         *clause(
@@ -80,6 +80,7 @@ def settle(tally: Tally, vocabulary: Vocabulary, reading: Reading) -> Counted:
         sized=~any_row(np.array([~scaled.sized for scaled in scalings]))[kept],
         names=list(compress(names, chosen)),
         labels={name: list(compress(cells, chosen)) for name, cells in tally.labels.items()},
+        layout=tally.layout,
         account=account,
         problems={int(place[at]): problem for at, problem in problems if kept[at]},
         bad_rows=[problem for at, problem in problems if not kept[at]],

@@ -39,7 +39,7 @@ class Axis:
     # The entries that hold percentages of another's counts, and that other.
     repeats: dict[int, int] = field(default_factory=dict)
     labels: dict[str, Texts] = field(default_factory=dict)
-    account: list[str] = field(default_factory=list)
+    layout: list[str] = field(default_factory=list)
 
     def pair_percentages(self) -> None:
         """Percentages repeat the counts of the same name or, having no name, the last counts."""

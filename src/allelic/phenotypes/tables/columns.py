@@ -46,7 +46,7 @@ def column_axis(cells: Cells, roles: Roles) -> Axis:
         if len({level[at] for at in own if not (parts and TOTAL.search(level[at]))}) > 1
     ]
     axis.names = list(zip(*varied, strict=True)) or [()] * len(places)
-    axis.account = clause("numbers under {}", (sheet.heading(places[at]) for at in own), most=10)
+    axis.layout = clause("numbers under {}", (sheet.heading(places[at]) for at in own), most=10)
     return axis
 
 

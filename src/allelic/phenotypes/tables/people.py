@@ -58,13 +58,12 @@ def count_people(cells: Cells, roles: Roles, reading: Reading) -> Counted:
     counts = np.reshape([sums[pair] for pair in product(typings, names)], (len(typings), -1)) * 1.0
 
     untyped = len(sheet) - len(bad) - sums.total()
-    account = [
+    layout = [
         "a row per person",
         *clause("phenotypes under {}", map(sheet.heading, typed)),
         *clause("alleles under {}", map(sheet.heading, read[len(typed) :])),
         *clause("populations under {}", map(sheet.heading, by)),
         *clause("not used: {}", (sheet.heading(at) for at in unread if at not in by)),
-        *[f"{untyped:,} untyped"] * (untyped > 0),
     ]
     return Counted(
         system=vocabulary.asked,
@@ -73,7 +72,8 @@ def count_people(cells: Cells, roles: Roles, reading: Reading) -> Counted:
         sized=np.ones(len(names), bool),
         names=names,
         labels={sheet.heading(at): names for at in by},
-        account=account,
+        layout=layout,
+        account=[f"{untyped:,} untyped"] * (untyped > 0),
         bad_rows=[bad[line] for line in sorted(bad)],
     )
 

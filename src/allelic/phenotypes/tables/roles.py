@@ -1,7 +1,7 @@
 """Gives each column of a sheet its role: phenotypes, numbers of people, or labels."""
 
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import NamedTuple
 
 from allelic.errors import AllelicError
@@ -9,7 +9,7 @@ from allelic.files.table_layout import key
 from allelic.phenotypes.labels import plain
 from allelic.phenotypes.request import Reading
 from allelic.phenotypes.tables import words
-from allelic.phenotypes.tables.cells import Cells
+from allelic.phenotypes.tables.cells import Cells, NoPhenotypesError
 from allelic.phenotypes.tables.words import TOTAL, is_amount, reaction
 
 _DESCRIBING = (words.POPULATION, words.IDENTIFIER, words.SEX)
@@ -32,10 +32,10 @@ class Roles(NamedTuple):
 
 def assign(cells: Cells, reading: Reading) -> Roles:
     sheet = cells.sheet
-    chosen, counts, by = (
-        [column for name in names for column in sheet.choose(name)]
-        for names in (reading.columns, reading.count_columns, filter(None, [reading.by]))
-    )
+    if not len(sheet):
+        raise NoPhenotypesError(f"{sheet.name} has no rows under its header")
+    named = (reading.columns, reading.count_columns, [reading.by] if reading.by else [])
+    chosen, counts, by = ([at for name in names for at in sheet.named(name)] for names in named)
     ignored = [column for name in reading.ignore for column in sheet.named(name)]
     used = [at for at, heading in enumerate(sheet.headings) if heading or any(sheet.columns[at])]
     free = [at for at in used if at not in (*chosen, *counts, *by, *ignored)]
@@ -64,6 +64,8 @@ def assign(cells: Cells, reading: Reading) -> Roles:
     stubs = [*phenotypes, *paired, *([] if panel is None else [panel])]
     if not (stubs or wide):
         raise cells.no_phenotypes()
+    for name in chain(*named):  # only now, since a sheet of notes need not have these columns
+        sheet.choose(name)
     rest = [at for at in free if at not in stubs]
     numbers = counts or _numbers(cells, rest, counted if wide else [], min(stubs or counted))
     if wide and panel is None and not counts:

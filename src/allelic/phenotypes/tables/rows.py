@@ -57,7 +57,7 @@ def row_axis(cells: Cells, roles: Roles, reading: Reading) -> Axis | None:
     if not stubs and any(words.MEASURED.search("\n".join(labels[name])) for name in chosen):
         _read_units(cells, axis)
     kind = "antigen" if roles.antigens is not None else "phenotype" if stubs else "population"
-    axis.account = [
+    axis.layout = [
         f"a row per {kind}",
         *clause(f"{kind}s under {{}}", map(sheet.heading, stubs)),
         *clause("populations under {}", chosen),

@@ -15,7 +15,6 @@ from allelic.phenotypes.request import Reading
 from allelic.phenotypes.tables import words
 from allelic.phenotypes.tables.axis import Axis, Kind, Name
 from allelic.phenotypes.tables.cells import Cells
-from allelic.phenotypes.tables.counted import clause
 from allelic.phenotypes.tables.sheet import Sheet
 from allelic.phenotypes.tables.words import parse_amount
 
@@ -35,7 +34,8 @@ class Tally:
     places: Ints  # of the values in the sheet, row by row, or -1
     sizes: Floats  # from names such as "Men (n = 410)"
     problems: dict[int, str]  # by population
-    account: list[str]
+    layout: list[str]
+    foreign: list[str]  # the antigens of other systems
 
     def complain(
         self,
@@ -122,7 +122,8 @@ def tally_counts(cells: Cells, rows: Axis, columns: Axis, reading: Reading) -> T
         places=places,
         sizes=np.fmax(_sizes(rows, down), _sizes(columns, across)[:, None]).ravel(),
         problems=problems,
-        account=[*rows.account, *columns.account, *clause("other antigens: {}", sorted(foreign))],
+        layout=rows.layout + columns.layout,
+        foreign=sorted(foreign),
     )
 
 
