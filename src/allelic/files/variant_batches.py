@@ -42,7 +42,7 @@ SITE = row_type(
 VECTOR_END = np.finfo(np.float32).min  # pads a sample that has fewer values than the others
 FINE, MALFORMED, WRONG_COLUMNS = range(3)
 
-_MOST_BCF_RECORDS, _ENOUGH_BCF_VALUES = 50_000, 1 << 20  # what ends a batch
+_MOST_BCF_RECORDS, _ENOUGH_BCF_VALUES = 50_000, 3 << 20  # what ends a batch
 _NEEDED_COLUMNS, _FIXED_COLUMNS = 5, 8  # up to ALT, and up to INFO
 _SPACE, _HASH = b" #"
 _EMPTY_COLUMN, _NON_REF, _STAR = constant("\t."), constant("<NON_REF>"), constant("<*>")

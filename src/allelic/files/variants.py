@@ -33,7 +33,7 @@ from allelic.jit.compiled import Array
 from allelic.jit.htslib_variants import Stream, parser
 
 MAX_LINE = 1 << 28  # bytes, and the header's limit too
-PIECE = 2 << 20
+PIECE = 6 << 20
 
 _HEADER = re.compile(rb"(?:\s*#[^\n]*\n)*+")
 _COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
