@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import xlsxwriter
 
 import allelic
 from allelic import AllelicError
@@ -70,6 +71,16 @@ def test_every_form_reads_as_the_clean_one(fit, form, small, monkeypatch):
     study = fit(FORMS[form])
     assert study[0].frequencies == pytest.approx(EXPECTED, abs=1e-6)
     assert (study[0].people, study.remarks) == (5, [])
+
+
+def test_a_workbook_says_which_sheet_was_read(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "in.xlsx") as book:
+        book.add_worksheet("Notes").write_row(0, 0, ["Typed in 2020"])
+        sheet = book.add_worksheet("Donors")
+        for number, line in enumerate(CLEAN.split()):
+            sheet.write_row(number, 0, line.split(","))
+    with pytest.warns(AllelicWarning, match="only Donors is read"):
+        assert allelic.haplotypes(path)[0].frequencies == pytest.approx(EXPECTED, abs=1e-6)
 
 
 def test_a_frame_reads_as_its_file(fit):

@@ -17,6 +17,7 @@ from allelic.cli import main
 from allelic.errors import AllelicWarning
 from allelic.files import variants
 from allelic.genetics.groups import read_groups
+from allelic.jit import htslib_variants
 from allelic.sites.job import site_freq
 from tests.sites.files import simulated, vcf_text, write
 
@@ -273,3 +274,10 @@ def test_merged_gvcfs_give_the_frequencies_of_joint_likelihoods(tmp_path):
     pysam.bcftools.merge("--gvcf", str(fasta), "-o", str(merged), *paths, catch_stdout=False)
     found, expected = site_freq(merged), site_freq(write(tmp_path, vcf_text(joint)))
     assert_frame_equal(found.drop("pos"), expected.drop("pos"), abs_tol=1e-6)
+
+
+def test_another_layout_of_htslibs_records_is_refused(monkeypatch):
+    shifted = np.dtype([("new", "i8"), *htslib_variants.RECORD.descr])
+    monkeypatch.setattr(htslib_variants, "RECORD", shifted)
+    with pytest.raises(AllelicError, match="not as expected"):
+        htslib_variants._check_layout.__wrapped__()
