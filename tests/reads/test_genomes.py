@@ -107,8 +107,8 @@ class TestPiles:
         reads = plain("big", [1000] * 9600, 400) + plain("big", [1000] * 400, 450, "long")
         batch = load_batch(opened(reads), EVERYWHERE)
         names = names_at(batch, key(1200))
-        assert len(names) == pytest.approx(512, rel=0.15)
-        assert sum(name.startswith("long") for name in names) == pytest.approx(20, abs=12)
+        assert len(names) == pytest.approx(625, rel=0.15)
+        assert sum(name.startswith("long") for name in names) == pytest.approx(25, abs=12)
         assert len(names_at(batch, key(1420))) == 400
 
     def test_a_narrow_amplicon_and_a_shallow_neighbour_keep_every_read(self, opened):
@@ -117,7 +117,7 @@ class TestPiles:
 
     def test_reads_without_names_are_thinned_like_any_others(self, opened):
         reads = [r | {"name": "*"} for r in plain("big", [1000] * 4000, 400)]
-        assert len(load_batch(opened(reads), EVERYWHERE).reads) == pytest.approx(512, rel=0.15)
+        assert len(load_batch(opened(reads), EVERYWHERE).reads) == pytest.approx(625, rel=0.15)
 
     def test_a_pile_of_mapq_0_keeps_less_of_all_its_reads(self, opened, monkeypatch):
         monkeypatch.setattr(thinning, "_LEAST_DEPTH", 5)
@@ -126,7 +126,7 @@ class TestPiles:
             for n, r in enumerate(plain("big", [1000] * 4000, 160))
         ]
         mapqs = load_batch(opened(reads), EVERYWHERE).reads["mapq"]
-        assert len(mapqs) == pytest.approx(50 * 4096 / 160 / 9.1, rel=0.2)
+        assert len(mapqs) == pytest.approx(50 * 5000 / 160 / 9.1, rel=0.2)
         assert np.count_nonzero(mapqs) == pytest.approx(len(mapqs) / 10, abs=9)
 
     def test_introns_are_no_depth(self, opened):
@@ -314,7 +314,7 @@ def test_a_thinned_record_says_so_and_is_the_same_under_any_split(fasta, tmp_pat
     words = write_reads(tmp_path / "r.bam", header_of(GENOME), records), "-f", fasta
     found = rows("call", tmp_path, *words, "--ploidy", 4)
     deep, usual = (dict(zip(c[8].split(":"), c[9].split(":"), strict=True)) for c in found)
-    assert float(deep["THIN"]) == pytest.approx(50 * 4096 / 430 / 1600, rel=0.01)
+    assert float(deep["THIN"]) == pytest.approx(50 * 5000 / 430 / 1600, rel=0.01)
     assert int(deep["DP"]) == pytest.approx(1600 * float(deep["THIN"]), rel=0.15)
     assert int(deep["AD"].split(",")[1]) / int(deep["DP"]) == pytest.approx(0.25, abs=0.05)
     assert "THIN" not in usual

@@ -32,6 +32,7 @@ from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
 
 SPARE_BYTES = 64  # kernels load whole words, which may reach past a record's end
 BASES_PER_RECORD = 100  # a record's name, fields and row take the memory of so many bases
+_MOST_IDLE_BYTES = 96 << 20  # a buffer that held more, as for a pile, gives its memory back
 FIRST_BYTES = 384 << 20  # untouched pages cost nothing, whereas growing means copying
 # Merged files may hold a record two or three times. A name that runs on longer names no fragment.
 _MOST_REPEATS = 2
@@ -107,7 +108,7 @@ class Buffer:
     @classmethod
     def emptied(cls) -> "Buffer":
         """This thread's buffer. Whatever was read into it before is no longer valid."""
-        if not hasattr(cls._local, "buffer"):
+        if not hasattr(cls._local, "buffer") or cls._local.buffer.state["filled"] > _MOST_IDLE_BYTES:
             cls._local.buffer = cls()
         buffer: Buffer = cls._local.buffer
         buffer.store.state.fill(0)

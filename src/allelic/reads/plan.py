@@ -23,7 +23,7 @@ from allelic.reads.spans import (
 SHARD_BYTES = 8 << 20  # of compressed input: a tenth of a second's work, and some 50 MB
 _BYTES_PER_FILE = 1 << 17  # so that, in a cohort, seeking in each file is a small part of the work
 _MOST_BYTES = 64 << 20
-_MOST_GROUND = 6 << 20  # bases of reference in a shard; calling takes about 15 bytes for each...
+_MOST_GROUND = 4 << 20  # bases of reference in a shard; calling takes about 15 bytes for each...
 _SAMPLES_TO_DOUBLE = 240  # ...and a byte for 16 bases in each sample
 _GROUND_PER_BYTE = 100  # at most: a lone read brings twice the padding, and takes 20 bytes or more
 

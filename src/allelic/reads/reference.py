@@ -64,27 +64,21 @@ class Reference:
         """The bases of the spans, end to end. Ambiguous bases and those off a contig are N."""
         if getattr(_local, "reference", None) is not self:
             _local.reference, _local.fasta = self, pysam.FastaFile(str(self.path))
-        parts = []
-        for (start, end), contig in zip(
-            spans.tolist(), contig_of(spans[:, 0]).tolist(), strict=True
-        ):
-            start, end = start - (contig << CONTIG_SHIFT), end - (contig << CONTIG_SHIFT)
-            parts.append(
-                ("N" * (min(end, 0) - start) + self._fetch(contig, start, end)).ljust(
-                    end - start, "N"
-                )
-            )
-        return np.frombuffer(bytearray("".join(parts), "ascii", "replace").translate(CODES), "u1")
-
-    def _fetch(self, contig: int, start: int, end: int) -> str:
-        start, end = (min(max(at, 0), int(self.lengths[contig])) for at in (start, end))
+        contigs = contig_of(spans[:, 0])
+        wanted = spans - (contigs << CONTIG_SHIFT)[:, None]
+        inside, sizes = wanted.clip(0, self.lengths[contigs, None]), np.diff(wanted).ravel()
+        offsets = sizes.cumsum() - sizes + (inside[:, 0] - wanted[:, 0]).clip(0)
+        letters, fetch = bytearray(sizes.sum()), _local.fasta.fetch
         try:
-            return str(_local.fasta.fetch(self.contigs[contig], start, end))
+            for contig, start, end, at in np.column_stack([contigs, inside, offsets]).tolist():
+                bases = fetch(self.contigs[contig], start, end).encode("ascii", "replace")
+                letters[at : at + len(bases)] = bases
         except (OSError, ValueError) as error:
             raise AllelicError(
                 f"{self.name} is truncated or does not match its index; "
                 f"run: samtools faidx {self.name}"
             ) from error
+        return np.frombuffer(letters.translate(CODES), np.uint8)
 
 
 def _indexable(path: Path, scratch: Path) -> Path:

@@ -8,7 +8,7 @@ from allelic.reads.buffer import BASES_PER_RECORD, Buffer, Query
 from allelic.reads.records import Fates
 from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK, Spans
 
-BASES_PER_PAUSE = 60_000_000  # about 90 MB, which is more than an ordinary shard holds
+BASES_PER_PAUSE = 48_000_000  # about 70 MB, which is more than an ordinary shard holds
 
 
 def fill(

@@ -18,8 +18,8 @@ from allelic.reads.cigars import stretches_of
 from allelic.reads.records import Fate, Read, Reads
 from allelic.reads.spans import CONTIG_SHIFT, Keys, Spans, contains, contig_of, every_key, merged
 
-MOST_DEPTH = 5000  # of a wide pile; a shard of it then takes about 300 MB
-_MOST_FOR_ALL = 10_000  # the samples of a cohort share this, as they all have piles in one place
+MOST_DEPTH = 4000  # of a wide pile; the reads of a shard then take about 200 MB
+_MOST_FOR_ALL = 8000  # the samples of a cohort share this, as they all have piles in one place
 # The default cap of bcftools mpileup. Each sample keeps that much, and a pile of MAPQ 0 no more:
 # its reads say next to nothing, and its copies differ so often that it is the dearest to call.
 _LEAST_DEPTH = 250
@@ -27,9 +27,10 @@ _USUAL_LENGTH = 150  # shorter reads take more memory for their depth, and count
 _UNIT = 16  # the weight of a usual read. Weights are whole, so that their order cannot change a sum
 # A narrow pile costs less, and is usually an amplicon. It may be deeper by as many times as it
 # would fit into the ground this far to either side: 100,000x, if it is 200 bases wide.
-_NEIGHBOURHOOD = 2048
+_NEIGHBOURHOOD = 2500
 _SHORTEST_REACH = 512  # longer than any short read, so that one second try is enough
 _GAP = 1 << 24  # between contigs on the line of places; no read reaches half as far off its own
+_READS_AT_ONCE = 1 << 16  # so that the working arrays stay small
 _LOT_BITS = 24  # as many as a float32 holds
 
 THINNED = row_type(sample="i8", key="i8", share="f4")
@@ -92,11 +93,13 @@ class Thinning:
         """``only_recent`` spares the reads whose surroundings were settled last time."""
         first = self._first_recent if only_recent else 0
         reads = buffer.reads[first:]
-        stretches, owners = self._placed(buffer, reads)
         places, shares = self._shares()
         drawn = np.zeros(len(reads), np.bool_)
-        at = places.searchsorted(stretches[:, 0])
-        _draw(stretches, owners, at, places, shares, lots_of(reads["fragment"]), drawn)
+        for low in range(0, len(reads), _READS_AT_ONCE):
+            some = slice(low, low + _READS_AT_ONCE)
+            stretches, owners = self._placed(buffer, reads[some])
+            at, lots = places.searchsorted(stretches[:, 0]), lots_of(reads["fragment"][some])
+            _draw(stretches, owners, at, places, shares, lots, drawn[some])
 
         starts = reads["start"][~drawn]
         is_copy = contig_of(starts) != starts >> CONTIG_SHIFT  # of a read that wraps around
