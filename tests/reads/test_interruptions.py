@@ -125,7 +125,7 @@ def test_a_temporary_folder_too_full_for_what_the_inputs_lack(clean, tmp_path, c
 @pytest.mark.parametrize("name", ["calls.vcf.gz", "calls.bcf"])
 def test_a_disk_that_fills_at_any_step_of_writing_and_indexing(tmp_path, name):
     contigs = [(f"c{number}", 1 << 28) for number in range(40)]
-    text = vcf.header(contigs=contigs, definitions=[], samples=[]) + b"".join(
+    text = vcf.header(contigs=contigs, fields=[], definitions=[], samples=[]) + b"".join(
         f"{contig}\t{at}\t.\tA\tC\t.\t.\t.\n".encode()
         for contig, length in contigs
         for at in range(1, length, 9_000_001)
@@ -150,7 +150,7 @@ def test_a_disk_that_fills_at_any_step_of_writing_and_indexing(tmp_path, name):
 def test_a_new_output_does_not_keep_the_old_index(tmp_path):
     for longest, index in [(1 << 30, "a.vcf.gz.csi"), (1000, "a.vcf.gz.tbi")]:
         with vcf.vcf_writer(tmp_path / "a.vcf.gz", longest_contig=longest) as write:
-            write(vcf.header(contigs=[("c", longest)], definitions=[], samples=[]))
+            write(vcf.header(contigs=[("c", longest)], fields=[], definitions=[], samples=[]))
         assert set(contents(tmp_path)) == {"a.vcf.gz", index}
 
 

@@ -108,7 +108,10 @@ class Buffer:
     @classmethod
     def emptied(cls) -> "Buffer":
         """This thread's buffer. Whatever was read into it before is no longer valid."""
-        if not hasattr(cls._local, "buffer") or cls._local.buffer.state["filled"] > _MOST_IDLE_BYTES:
+        if (
+            not hasattr(cls._local, "buffer")
+            or cls._local.buffer.state["filled"] > _MOST_IDLE_BYTES
+        ):
             cls._local.buffer = cls()
         buffer: Buffer = cls._local.buffer
         buffer.store.state.fill(0)
