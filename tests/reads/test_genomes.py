@@ -250,7 +250,7 @@ class TestSample:
 
     @pytest.mark.parametrize("bases", [1_000_000, 24_000_000])
     def test_a_pile_on_the_first_contig_is_left_out(self, opened, bases):
-        batch = sample_batch(opened(plain("M", [*range(2900)] * 10) + self.usual), bases)
+        batch = sample_batch(opened(plain("M", [*range(2060)] * 10) + self.usual), bases)
         assert self.starts(batch).min() >= 0
         assert len(batch.reads) >= min(bases / 200, len(self.usual))
 

@@ -12,6 +12,7 @@ from allelic.jit.compiled import Array
 from allelic.reads.batch import Batch, order_of
 from allelic.reads.records import SKIP, Reads
 from allelic.reads.scan import GOOD_QUALITY, SUBSTITUTE, scan
+from allelic.reads.spans import contig_of
 
 _TILE = 1024  # reads are judged with the others that start in the same tile
 _PILE_FACTOR = 10  # times the usual depth, which is beyond any effect of GC content or copy number
@@ -26,8 +27,11 @@ _TARGETS_APART = 1 << 15  # farther than a mitochondrion is long
 _BASES_PER_VOTE = 8192  # shallow tiles vote together, so that each vote rests on some errors
 # A place is divergent above a factor times the usual rate, plus a rate, plus a few by chance.
 _CHANCE = 3
-_ALL_DIFFERENCES = 3, 0.01  # ten homozygous SNVs in a kilobase, and so not a person's own variants
-_DISTINCT_DIFFERENCES = 5, 0.002  # a variant counts once here, so these are nearly all errors
+_LIMITS = (
+    (3, 0.01),  # of all differences: ten homozygous SNVs in a kilobase are seldom a person's own
+    (5, 0.002),  # of distinct ones: a variant counts once here, so these are nearly all errors
+)
+_PLACE_BITS = 36  # a position and a base
 
 
 def find_piles(reads: Reads) -> tuple[Array, Array]:
@@ -52,10 +56,10 @@ def _deep_reads(reads: Reads) -> tuple[Array, bool]:
     # Introns add nothing to the ground that a tile's reads cover.
     widths = starts[first + counts - 1] - starts[first] + bases / counts
     depths = bases / widths
-    order = depths.argsort(kind="stable")
-    votes = (np.minimum(depths, _FULL_DEPTH) * np.minimum(widths, _TILE))[order].cumsum()
-    usual = order[votes.searchsorted(votes[-1] / 2)]
+    usual = _median_at(depths, np.minimum(depths, _FULL_DEPTH) * np.minimum(widths, _TILE))
     deep = depths > _PILE_FACTOR * max(depths[usual], _LEAST_DEPTH)
+    adjoins = np.diff(starts[first] // _TILE) == 1  # the edge of a pile may look like anything
+    deep = deep | np.r_[deep[1:] & adjoins, False] | np.r_[False, deep[:-1] & adjoins]
 
     places = 1 + np.count_nonzero(np.diff(starts[first][deep]) > _TARGETS_APART)
     are_strays = counts[usual] <= _MOST_STRAYS_PER_TILE and bases[~deep].sum() < _MOST_STRAY_BASES
@@ -69,37 +73,58 @@ def _deep_reads(reads: Reads) -> tuple[Array, bool]:
 
 def is_divergent(batch: Batch) -> Array:
     """Which reads lie where their library differs from the reference far more than is usual."""
-    reads, found = batch.reads, scan(batch)
-    if len(reads) == 0:
+    if len(batch.reads) == 0:
         return np.zeros(0, np.bool_)
+    (vote, libraries), found = _votes(batch), scan(batch)
+    rows, bases = found.rows, np.bincount(vote, batch.reads["length"])
+    is_good = rows["quality"] >= GOOD_QUALITY
+    sure = np.where(rows["kind"] == SUBSTITUTE, is_good, rows["kind"] != SKIP)
+    place = rows["position"].astype(np.int64) << 4 | rows["base"]
+    shown = (vote.repeat(np.diff(found.first)) << _PLACE_BITS | place)[sure]
+    counts = np.array(
+        [
+            np.bincount(each >> _PLACE_BITS, minlength=len(bases))
+            for each in (shown, np.unique(shown))
+        ]
+    )
+    parts = pairwise([*_firsts(libraries), len(bases)])
+    return np.concatenate([_outvoted(counts[:, a:b], bases[a:b]) for a, b in parts])[vote]
+
+
+def _votes(batch: Batch) -> tuple[Array, Array]:
+    """Each read's vote, and each vote's library. A vote is whole tiles of one contig."""
+    reads = batch.reads
     order = np.lexsort((reads["profile"], reads["file"], reads["sample"]))
     library = np.zeros(len(reads), np.int64)
     for field in ("profile", "file", "sample"):
         library[_firsts(reads[field][order])] = 1
-    library = library.cumsum()
-    lengths, first = reads["length"][order], _firsts(library << 32 | reads["start"][order] // _TILE)
-    before = (lengths.cumsum() - lengths)[first]
-    first = first[_firsts(library[first] << 32 | before // _BASES_PER_VOTE)]
+    library, keys = library.cumsum(), batch.keys_of(reads["start"][order])
+    before = reads["length"][order].cumsum() - reads["length"][order]
+
+    contigs = _firsts(library << 32 | contig_of(keys))
+    before -= before[contigs].repeat(np.diff(contigs, append=len(reads)))
+    tiles = np.union1d(contigs, _firsts(keys // _TILE))
+    first = np.union1d(contigs, tiles[_firsts(before[tiles] // _BASES_PER_VOTE)])
     vote = np.empty(len(reads), np.int64)
     vote[order] = np.arange(len(first)).repeat(np.diff(first, append=len(reads)))
+    return vote, library[first]
 
-    rows, bases = found.rows, np.bincount(vote, reads["length"])
-    sure = np.where(
-        rows["kind"] == SUBSTITUTE, rows["quality"] >= GOOD_QUALITY, rows["kind"] != SKIP
-    )
-    place = rows["position"].astype(np.int64) << 4 | rows["base"]
-    shown = (vote.repeat(np.diff(found.first)) << 36 | place)[sure]
-    divergent = np.zeros(len(first), np.bool_)
-    for listed, (factor, rate) in (
-        (shown, _ALL_DIFFERENCES),
-        (np.unique(shown), _DISTINCT_DIFFERENCES),
-    ):
-        counts = np.bincount(listed >> 36, minlength=len(first))
-        for low, high in pairwise([*_firsts(library[first]), len(first)]):
-            own = slice(low, high)
-            usual = np.median(counts[own] / bases[own])
-            divergent[own] |= counts[own] > (factor * usual + rate) * bases[own] + _CHANCE
-    return divergent[vote]
+
+def _outvoted(counts: Array, bases: Array) -> Array:
+    """``counts`` is (2, votes): all differences, and the distinct ones."""
+    divergent = np.zeros(len(bases), np.bool_)
+    for _ in range(2):  # the second time, those found have no say in what is usual
+        weights = np.where(divergent, 0, np.minimum(bases, _BASES_PER_VOTE))
+        for count, (factor, rate) in zip(counts, _LIMITS, strict=True):
+            usual = (count / bases)[_median_at(count / bases, weights)]
+            divergent |= count > (factor * usual + rate) * bases + _CHANCE
+    return divergent
+
+
+def _median_at(values: Array, weights: Array) -> int:
+    order = values.argsort(kind="stable")
+    totals = weights[order].cumsum()
+    return int(order[totals.searchsorted(totals[-1] / 2)])
 
 
 def _firsts(values: Array) -> Array:
