@@ -134,12 +134,12 @@ def test_cohort_priors(cohort):
 def test_phase_gains(awkward):
     with inferred(awkward) as seen:
         libraries, inference, linked = seen.job.model.libraries, seen.inference, 0
-        calls, main = inference.posteriors.calls, inference.findings.cells["main"].copy()
+        calls = inference.posteriors.calls
         for guide in np.flatnonzero(calls["best"][:-1, 0] == 1):
             genotypes = np.full(calls.shape, UNPHASED, np.int32)
             genotypes[guide] = 1
             phases = link_loci(inference.likelihoods, inference.evidence, genotypes)
-            gains = phase_gains(inference.likelihoods, inference.evidence, libraries, phases, main)
+            gains = phase_gains(inference.likelihoods, inference.evidence, libraries, phases)
             neighbour, cell = (twin.cell_of(inference, guide + step, 0) for step in (0, 1))
             expected = [
                 twin.phase_gain(libraries[0], cell, pair, neighbour, (0, 1))

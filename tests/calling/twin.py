@@ -128,10 +128,11 @@ def artefact_chance(library, cell, fractions, intruder, known, number):
                 TRAITS.items(), trait_bins(cell, intruder), strict=True
             )
         ]
-        ratio = math.prod(ratios[:3]) * ratios[3] ** (1 if explanation.share >= 0.5 else 0.5)
+        ratio = min(math.prod(ratios[:3]), math.prod(ratios[:3]) ** 0.75)
+        ratio *= ratios[3] ** (1 if explanation.share >= 0.5 else 0.5)
         mapq = cell.fragments["mapq"][favouring(cell)[:, intruder]].astype(float)
         ambiguity = math.exp(-((int(math.sqrt((mapq**2).mean())) / 9) ** 2))
-        rate, is_paralog = rate * min(ratio, ratio**0.75) + explanation.ambiguous * ambiguity, True
+        rate, is_paralog = rate * ratio + explanation.ambiguous * ambiguity, True
     own_strand = int(explanation.reads == artefacts.REVERSE_READS)
     outnumbers = cell.ploidy == 1 and support[intruder] > max(support[fractions > 0].sum(), 3)
     if (
@@ -142,7 +143,8 @@ def artefact_chance(library, cell, fractions, intruder, known, number):
         return 0.0
     haplotype = cell.haplotypes[intruder]
     if haplotype <= known:
-        return min(rate * explanation.to_known, 0.3)
+        own = set().union(*itertools.compress(cell.haplotypes, fractions))
+        return min(rate * explanation.to_known * (1 if haplotype <= own else 50), 0.3)
     return min(rate * haplotype_rate(SPECTRA[int(is_paralog)], cell, haplotype, known, 50), 0.3)
 
 
@@ -158,7 +160,7 @@ def log_likelihood(library, cell, fractions):
     known = set().union(*itertools.compress(cell.haplotypes, fractions))
     lacking = [h for h in np.argsort(-support, kind="stable") if not fractions[h] and support[h]]
     shares = np.array([artefact_shares(cell, explanation) for explanation in EXPLANATIONS])
-    for intruder in (lacking[:1] + [h for h in lacking[1:] if support[h] > 1])[:4]:
+    for intruder in (lacking[:1] + [h for h in lacking[1:] if support[h] > 1])[:8]:
         shown = cell.table[:, intruder]
         chances = [1] + [
             artefact_chance(library, cell, fractions, intruder, known, number)

@@ -119,8 +119,7 @@ def with_neighbours(inference: Inference, batch: Batch, model: Model, design: De
     """Let each locus learn from the others of its block: by their phase, and by their number."""
     likelihoods, evidence, before = inference.likelihoods, inference.evidence, inference.posteriors
     phases = link_loci(likelihoods, evidence, _confident(inference, _SURE_ENOUGH_TO_GUIDE))
-    main = inference.findings.cells["main"].copy()
-    priors = before.priors * phase_gains(likelihoods, evidence, model.libraries, phases, main)
+    priors = before.priors * phase_gains(likelihoods, evidence, model.libraries, phases)
     if inference.population and design.population_prior:  # which knows better than the neighbours
         return inference._replace(posteriors=posteriors_under(priors, likelihoods))
     territory = Territory(

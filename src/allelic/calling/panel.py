@@ -180,5 +180,5 @@ def _split(
 @kernel
 def _describe_all(alleles: Alleles, reference: Codes, pool: Codes, usable: Array) -> None:
     for index in range(len(alleles)):
-        usable[index] = normalise(alleles[index], reference, pool)
+        usable[index] = normalise(alleles[index], reference, pool, 0)
         describe(alleles[index], reference, pool)

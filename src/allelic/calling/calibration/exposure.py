@@ -35,7 +35,7 @@ LEAST_READS = 2
 # The classes of variant: four of SNVs, indels outside repeats, then indels by period and copies.
 PLAIN_INDEL, FIRST_REPEAT = 4, 5
 CLASSES = FIRST_REPEAT + PERIODS * COPIES
-_GOOD_READS = 0.8  # the share whose base is good enough to help make a candidate
+_GOOD_READS = 0.9  # the share whose base is good enough to help make a candidate
 _SPACING = 8  # of the positions whose depths are tallied
 _DEEPEST = 100  # more reads would change no chance below by much, at any ploidy
 _DEPTHS = np.arange(_DEEPEST + 1)

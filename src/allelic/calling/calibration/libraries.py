@@ -25,7 +25,7 @@ from allelic.reads.batch import Batch
 _PSEUDO_READS, _PSEUDO_PAIRS = 300.0, 20_000.0
 _PSEUDO_ARTEFACTS, _PSEUDO_TRAITS = 50.0, 60.0
 _INNER_STEPS = 30  # the rates converge slowly, so they get several steps on the same likelihoods
-_STRETCH, _ARTEFACTS_PER_STRETCH = 512, 1  # about a fragment's length; more have one cause
+_STRETCH, _EVENTS_PER_STRETCH = 512, 2  # about a fragment's length; more have one cause
 _SHOWS_BALANCE = 16  # reads, at which under 1% of heterozygotes have too few of an allele to call
 _WELL_COVERED = 60  # a deeper locus weighs no more
 _USUAL_GAP, _HOLE = 0.75, 20  # so many times that quantile of the gaps between reads is no chance
@@ -80,7 +80,15 @@ def fit_artefacts(
         chosen = np.flatnonzero(loci["kind"] == kind)
         variant = calls["variant"][chosen]
         artefacts = (1 - variant)[..., None] * findings["explanations"][chosen]
-        found = artefacts * (visible[chosen] / _crowding(artefacts, loci["key"][chosen]))[..., None]
+        found = (
+            artefacts
+            * (
+                visible[chosen]
+                / _crowding(
+                    (1 - variant) * inference.likelihoods.paralogous[chosen], loci["key"][chosen]
+                )
+            )[..., None]
+        )
         rates = before = last["artefact_rate"][:, kind]
         for _ in range(_INNER_STEPS):
             factor = (rates / before).astype(np.float32)
@@ -109,12 +117,12 @@ def _typical_variants(exposure: Exposure) -> list[Array]:
     return [variants[:, None] * exposure.artefacts for variants in by_kind]
 
 
-def _crowding(artefacts: Array, keys: Array) -> Array:
-    """One bad stretch of the genome brings many artefacts, but says little about the rest."""
+def _crowding(chances: Array, keys: Array) -> Array:
+    """One odd stretch of the genome brings many events, but says little about the rest."""
     stretch = np.unique(keys // _STRETCH, return_inverse=True)[1]
-    together = np.zeros(artefacts.shape[:2], np.float32)
-    np.add.at(together, stretch, artefacts[..., CLEAN + 1 :].sum(axis=2))
-    crowding: Array = np.maximum(together[stretch] / _ARTEFACTS_PER_STRETCH, 1)
+    together = np.zeros(chances.shape, np.float32)
+    np.add.at(together, stretch, chances)
+    crowding: Array = np.maximum(together[stretch] / _EVENTS_PER_STRETCH, 1)
     return crowding
 
 
@@ -129,9 +137,10 @@ def fit_true_loci(libraries: Libraries, inference: Inference, expected: Expected
     reads = own + others
     heterozygous *= expected.counted & (reads >= _SHOWS_BALANCE)
     damping = np.minimum(1, _WELL_COVERED / np.maximum(reads, 1))
+    apart = variant / _crowding(variant, hypotheses.loci["key"])
     for kind in KINDS:
         of_kind = (hypotheses.loci["kind"] == kind)[:, None]
-        traits, weight = libraries["traits"][:, kind], variant * of_kind
+        traits, weight = libraries["traits"][:, kind], apart * of_kind
         levels = findings["traits"][..., None] == np.arange(traits.shape[-1])
         seen = np.einsum("ls,lstb->stb", weight, levels)
         traits[:] = blend(traits, seen, weight.sum(axis=0)[:, None, None], _PSEUDO_TRAITS)

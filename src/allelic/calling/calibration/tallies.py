@@ -98,7 +98,7 @@ def _count_errors(
                 tier = int(difference.quality >= GOOD_QUALITY)
                 tally.by_quality[difference.quality] += weight
                 tally.by_context[tier, context, complement(base) if reverse else base] += weight
-            elif read_allele(batch, read, difference, allele, pool, 0):
+            elif read_allele(batch, read, difference, allele, pool, 0, 0):
                 describe(allele, reference, pool)
                 _count_indel(read, allele, weight, tally)
         for repeat in range(first_repeat[index], len(repeats)):

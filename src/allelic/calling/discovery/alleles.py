@@ -38,11 +38,14 @@ ALLELE = row_type(
 
 
 @helper
-def normalise(allele: Allele, reference: Codes, pool: Codes) -> bool:
-    """Move an indel as far left as it goes, and set the key. False if it brings a base not ACGT."""
+def normalise(allele: Allele, reference: Codes, pool: Codes, leftmost: int) -> bool:
+    """Move an indel as far left as it goes, and set the key. False if it brings a base not ACGT.
+
+    It stops at ``leftmost``, since past another allele of its haplotype it would spell another one.
+    """
     payload, length = int(allele.base), allele.length
     if allele.kind == DELETE:
-        for _ in range(LONGEST_REPEAT):
+        for _ in range(min(LONGEST_REPEAT, allele.position - leftmost)):
             if reference[allele.position] != reference[allele.position + length]:
                 break
             if not is_acgt(reference[allele.position - 1]):
@@ -51,7 +54,7 @@ def normalise(allele: Allele, reference: Codes, pool: Codes) -> bool:
         payload = length
     elif allele.kind == INSERT:
         first = allele.inserted
-        for _ in range(LONGEST_REPEAT):
+        for _ in range(min(LONGEST_REPEAT, allele.position - leftmost)):
             if reference[allele.position] != pool[first + length - 1]:
                 break
             if not is_acgt(reference[allele.position - 1]):
@@ -67,6 +70,12 @@ def normalise(allele: Allele, reference: Codes, pool: Codes) -> bool:
             payload = mixed(payload, pool[at])
     allele.key = int(allele.position) << 32 | int(allele.kind) << 30 | payload & (1 << 30) - 1
     return is_acgt(reference[allele.position]) == 1
+
+
+@helper
+def last_touched(allele: Allele) -> int:
+    """The last position of its REF."""
+    return int(allele.position + (allele.length if allele.kind == DELETE else 0))
 
 
 @helper

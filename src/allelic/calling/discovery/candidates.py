@@ -14,6 +14,7 @@ from allelic.calling.discovery.alleles import (
     Allele,
     Alleles,
     describe,
+    last_touched,
     normalise,
 )
 from allelic.calling.model.errors import Profile, context_at, garbled, poorness, substitution_error
@@ -22,7 +23,7 @@ from allelic.calling.model.whole import Model
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import GRAIN, Batch
 from allelic.reads.records import DELETE, INSERT, REVERSE, SKIP, Codes, Read, base_at
-from allelic.reads.scan import NEARBY, SUBSTITUTE, Differences, fill_depth
+from allelic.reads.scan import GOOD_QUALITY, NEARBY, SUBSTITUTE, Differences, fill_depth
 
 NO_ALLELE = -1
 _LEAST_LOG_ODDS = -5.0  # under 1%; a weaker allele is never called, and changes no call
@@ -85,7 +86,13 @@ def _rival_lengths(alleles: Alleles, chosen: Array) -> Array:
 
 @helper
 def read_allele(
-    batch: Batch, read: Read, difference: Row, allele: Allele, pool: Codes, pooled: int
+    batch: Batch,
+    read: Read,
+    difference: Row,
+    allele: Allele,
+    pool: Codes,
+    pooled: int,
+    leftmost: int,
 ) -> bool:
     """Fill ``allele`` from a difference, with any inserted bases at ``pool[pooled:]``."""
     if difference.kind == SKIP or difference.length > LONGEST_INDEL:
@@ -96,7 +103,7 @@ def read_allele(
     if difference.kind == INSERT:
         for at in range(difference.length):
             pool[pooled + at] = base_at(batch.data, read, difference.offset + at)
-    return normalise(allele, batch.reference, pool)
+    return normalise(allele, batch.reference, pool, leftmost)
 
 
 @helper
@@ -168,12 +175,14 @@ def _score_alleles(
         first, last = batch.first_read[sample], batch.first_read[sample + 1]
         for index in range(first, last):
             read = batch.reads[index]
-            profile = model.profiles[read.profile]
+            profile, leftmost = model.profiles[read.profile], 0
             for row in range(found.first[index], found.first[index + 1]):
                 difference, new = found.rows[row], alleles[count]
-                if not read_allele(batch, read, difference, new, seen.pool, pooled):
+                if not read_allele(batch, read, difference, new, seen.pool, pooled, leftmost):
                     seen.keys[row] = NO_ALLELE
                     continue
+                if new.kind != SUBSTITUTE or difference.quality >= GOOD_QUALITY:
+                    leftmost = last_touched(new) + (new.kind == INSERT)
                 seen.keys[row], known = new.key, first_at[new.position]
                 while known != NO_ALLELE and alleles[known].key != new.key:
                     known = tallies[known].next

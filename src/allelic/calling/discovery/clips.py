@@ -1,6 +1,7 @@
-"""Soft clips that hide an indel. Aligners clip a read rather than open a long gap near its end.
+"""Soft clips that hide an allele. Aligners clip a read rather than open a long gap near its end.
 
 If the far end of a clip matches the reference nearby, the read gets the CIGAR with that one gap.
+Bases between may differ: they are then a complex allele.
 """
 
 import numpy as np
@@ -34,6 +35,10 @@ _MOST_POOR = 3  # of the NEARBY bases at the seed's end; a worse tail is trimmed
 _MOST_TRIES = 6  # a seed with more matches lies in a repeat
 _AHEAD = 24  # reads fetched early
 _BASES_PER_MISMATCH = 25  # a clip may have one mismatch, and one more for each so many bases
+# Or it may begin with a stretch of up to so many good bases that match nothing, if so many match
+# exactly after them: a chance of one in a billion.
+_LONGEST_REPLACEMENT, _AFTER_REPLACEMENT = 50, 18
+_NO_SHIFT = 1 << 30
 
 
 def align_clips(batch: Batch) -> None:
@@ -91,8 +96,22 @@ def _might_hold(reference: Codes, head: int, tail: int) -> bool:
 
 
 @helper
+def _is_replacement(
+    data: Data, read: Read, reference: Codes, end: tuple[int, ...], shift: int
+) -> bool:
+    offset, position, step, _, clip = end
+    at = clip - 1
+    while at >= 0 and not _mismatch(
+        data, read, reference, offset + step * at, position + step * (at + shift)
+    ):
+        at -= 1
+    is_good = count_poor(data, read, offset if step > 0 else offset + 1 - NEARBY) <= 1
+    return is_good and at < min(clip - _AFTER_REPLACEMENT, _LONGEST_REPLACEMENT + max(-shift, 0))
+
+
+@helper
 def _find_gap(data: Data, read: Read, reference: Codes, end: tuple[int, ...]) -> tuple[int, int]:
-    """The shift (0 for none) and place of the gap that best aligns a clip."""
+    """The shift, or _NO_SHIFT, and place of the gap that best aligns a clip."""
     offset, position, step, _, clip = end
     # The seed is the clip's far end, as two overlapping words of a byte for each base.
     first = clip - _SEED if step > 0 else 1 - clip
@@ -100,19 +119,26 @@ def _find_gap(data: Data, read: Read, reference: Codes, end: tuple[int, ...]) ->
     for at in range(8):
         head |= base_at(data, read, offset + first + at) << 8 * at
         tail |= base_at(data, read, offset + first + at + _SEED - 8) << 8 * at
-    here, tries, best_shift, best_at = position + first, 0, 0, 0
-    needs_no_gap = load_i64(reference, here) == head
-    if needs_no_gap or not _might_hold(reference[here - LONGEST_GAP :], head, tail):
-        return 0, 0
-    best = (2 + clip // _BASES_PER_MISMATCH) * (LONGEST_GAP + 1)
+    here, tries, best_shift, best_at = position + first, 0, _NO_SHIFT, 0
+    if load_i64(reference, here) == head:  # it needs no gap
+        return 0 if _is_replacement(data, read, reference, end, 0) else _NO_SHIFT, 0
+    if not _might_hold(reference[here - LONGEST_GAP :], head, tail):
+        return _NO_SHIFT, 0
+    best = _NO_SHIFT
     for at in range(here - LONGEST_GAP, here + LONGEST_GAP + 1):
         if load_i64(reference, at) == head and load_i64(reference, at + _SEED - 8) == tail:
             shift, tries = (at - here) * step, tries + 1
             if tries > _MOST_TRIES:  # the seed is a repeat
-                return 0, 0
+                return _NO_SHIFT, 0
             place, mismatches = _best_break(data, read, reference, end, shift)
             cost = mismatches * (LONGEST_GAP + 1) + abs(shift)
-            if cost < best:
+            is_close = mismatches <= 1 + clip // _BASES_PER_MISMATCH
+            fits = clip - place + min(shift, 0) >= _SEED
+            if (
+                cost < best
+                and fits
+                and (is_close or _is_replacement(data, read, reference, end, shift))
+            ):
                 best, best_shift, best_at = cost, shift, place
     return best_shift, best_at
 
@@ -137,7 +163,7 @@ def _align_end(data: Data, read: Read, reference: Codes, step: int, cigar: Array
     if clip < _SEED // 2 or clip + anchor <= _SEED:
         return False
     shift, at = _find_gap(data, read, reference, (offset, position, step, anchor, clip))
-    if shift == 0:
+    if shift == _NO_SHIFT:
         return False
 
     kept = read.operations - 2

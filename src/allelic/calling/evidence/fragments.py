@@ -33,7 +33,7 @@ TELLING = 0.4  # a fragment favours a haplotype if every other is less likely th
 
 _SMALLEST_LIKELIHOOD = 1e-8  # no one read is surer than this, since it may be chimeric
 _MISFIT = 1e-5  # the floor, per fourth root of how ill a read fits its best haplotype; tuned
-_NEAR_GRAINS, _FAR_GRAINS = 6, 16  # the stretch on each side of a locus that gives its usual depth
+_NEAR_GRAINS, _FAR_GRAINS = 6, 32  # the stretch on each side of a locus that gives its usual depth
 _AHEAD = 2 * LANES  # observations
 # By MAPQ, the chance that a read is misplaced and shows the reference, or one given other allele.
 # The first is MAPQ's own definition. Its cap leaves reads misplaced alike to the likelihood.
@@ -46,7 +46,7 @@ FRAGMENT = row_type(
     poor="f4",
     to_end="u1",  # bases from the locus to the nearer end of the read
     strand="u1",  # of the first mate seen
-    strands="u1",  # or BOTH_STRANDS
+    strands="u1",  # of the mate that decided, or BOTH_STRANDS if they agree
     mapq="u1",
     odd="?",
 )
@@ -103,11 +103,15 @@ def likelihoods_of(evidence: Evidence, locus: int, sample: int, haplotypes: int)
 
 @helper
 def _excess_depth(coverage: Array, locus: Locus) -> float:
-    here, left, right = locus.start // GRAIN, 0.0, 0.0
-    for distance in range(_NEAR_GRAINS, _FAR_GRAINS):
-        left += coverage[max(here - distance, 0)]
-        right += coverage[min(here + distance, len(coverage) - 1)]
-    return float(coverage[here] * (_FAR_GRAINS - _NEAR_GRAINS) / max(left, right, 1.0))
+    """Where no read lies on either side, as around an amplicon, depth says nothing."""
+    here, usual = locus.start // GRAIN, 0.0
+    for step in (-1, 1):
+        total, covered = 0.0, 0
+        for grain in range(here + step * _NEAR_GRAINS, here + step * _FAR_GRAINS, step):
+            if 0 <= grain < len(coverage) and coverage[grain]:
+                total, covered = total + coverage[grain], covered + 1
+        usual = max(usual, total / max(covered, 1))
+    return float(coverage[here] / usual) if usual else 1.0
 
 
 @helper
@@ -218,14 +222,18 @@ def _add(
     else:
         both = evidence.fragments[place]
         both.to_end, both.poor = max(both.to_end, mate.to_end), min(both.poor, mate.poor)
-        both.strands = mate.strand if mate.strand == both.strand else BOTH_STRANDS
 
     # Mates share any error of the library, so together they count as the surer one alone.
     at, peak = evidence.first_likelihood[cell] + (place - first) * len(values), 0.0
+    before, in_first, in_second = evidence.likelihoods[at:], 1.0, 1.0
     for haplotype in range(len(values)):
-        if not is_new:
-            values[haplotype] = min(values[haplotype], evidence.likelihoods[at + haplotype])
-        peak = max(peak, values[haplotype])
+        value = values[haplotype] if is_new else min(values[haplotype], before[haplotype])
+        if value > peak and not is_new:
+            in_first, in_second = before[haplotype], values[haplotype]
+        values[haplotype], peak = value, max(peak, value)
+    both = evidence.fragments[place]
+    if not is_new and mate.strand != both.strand and in_second > TELLING:
+        both.strands = BOTH_STRANDS if in_first > TELLING else mate.strand
     for haplotype in range(len(values)):
         evidence.likelihoods[at + haplotype] = values[haplotype] / peak
 

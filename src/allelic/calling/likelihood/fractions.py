@@ -26,7 +26,7 @@ from allelic.jit.compiled import Array, helper
 
 LEAST_LOG_LIKELIHOOD = -600.0  # its exponential is still a normal double
 LEAST_SUPPORT = 4  # fragments; fewer are too often a chance
-MOST_INTRUDERS = 4  # which bounds the work; errors must explain the reads of any more
+MOST_INTRUDERS = 8  # which bounds the work; errors must explain the reads of any more
 ARTEFACT_CLUSTERING = 50.0  # artefacts bring neighbouring alleles more readily; tuned
 LIKELIEST_ARTEFACT = 0.3  # so that none is likelier than its absence
 _SAFE_PRODUCT = 32  # fragments whose likelihoods can be multiplied without leaving a double's range
@@ -107,13 +107,18 @@ def _log_gains(cell: Cell, intruder: int, scratch: Scratch) -> None:
 @helper
 def _explain(cell: Cell, intruder: int, known: int, power: float, scratch: Scratch) -> float:
     """The log gain from allowing for one intruder. The terms become the explanations' shares."""
-    survey, terms, mask, own_support = scratch.survey, scratch.terms, cell.masks[intruder], 0
+    survey, terms, mask = scratch.survey, scratch.terms, cell.masks[intruder]
+    own_support = own_alleles = 0
     for haplotype in range(len(cell.masks)):
-        own_support += survey.support[haplotype] if scratch.fractions[haplotype] else 0
+        if scratch.fractions[haplotype]:
+            own_support += survey.support[haplotype]
+            own_alleles |= cell.masks[haplotype]
     # A haploid's genotype is what most of its genomes have, so only errors can outnumber it.
     outnumbers = cell.ploidy == 1 and survey.support[intruder] > max(own_support, LEAST_SUPPORT - 1)
     as_error = haplotype_rate(SPECTRA[0], cell.alleles, mask, known, ARTEFACT_CLUSTERING)
     as_paralog = haplotype_rate(SPECTRA[1], cell.alleles, mask, known, ARTEFACT_CLUSTERING)
+    # Part of what an earlier artefact brought comes as readily as a neighbouring allele.
+    part = ARTEFACT_CLUSTERING if mask & known & ~own_alleles else 1.0
 
     _log_gains(cell, intruder, scratch)
     peak = total = 0.0
@@ -121,7 +126,9 @@ def _explain(cell: Cell, intruder: int, known: int, power: float, scratch: Scrat
         peak = max(peak, power * terms[each])
     for each in range(EXPLANATION_COUNT):
         allele_rate = as_paralog if TOUCHED[each] == PARALOGOUS_READS else as_error
-        chance = survey.rates[intruder, each] * (allele_rate if mask & ~known else TO_KNOWN[each])
+        chance = survey.rates[intruder, each] * (
+            allele_rate if mask & ~known else TO_KNOWN[each] * part
+        )
         if outnumbers and (TOUCHED[each] == ANY_READS or TOUCHED[each] == PARALOGOUS_READS):
             chance = 0.0
         chance = 1.0 if each == CLEAN else min(chance, LIKELIEST_ARTEFACT)

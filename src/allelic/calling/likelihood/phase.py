@@ -48,14 +48,11 @@ def link_loci(likelihoods: Likelihoods, evidence: Evidence, genotypes: Array) ->
 
 
 def phase_gains(
-    likelihoods: Likelihoods, evidence: Evidence, libraries: Libraries, phases: Phases, main: Array
+    likelihoods: Likelihoods, evidence: Evidence, libraries: Libraries, phases: Phases
 ) -> Array:
-    """By genotype, how much likelier the reads are once other loci tell their chromosomes.
-
-    ``main`` is each cell's best-supported haplotype other than the reference.
-    """
+    """By genotype, how much likelier the reads are once other loci tell their chromosomes."""
     gains = np.ones(likelihoods.of.size)
-    _set_gains(likelihoods, evidence, libraries, phases, main, np.zeros(len(main) + 1), gains)
+    _set_gains(likelihoods, evidence, libraries, phases, np.zeros(len(phases.cells) + 1), gains)
     return gains
 
 
@@ -151,7 +148,6 @@ def _set_gains(
     evidence: Evidence,
     libraries: Libraries,
     phases: Phases,
-    main: Array,
     votes: Array,
     gains: Array,
 ) -> None:
@@ -179,16 +175,15 @@ def _set_gains(
                         odds *= here if phase.swapped else 1 / here
                 shares[index] = _DOUBT + (1 - 2 * _DOUBT) * odds / (1 + odds)
 
-            part, main_gain = genotypes_of(hypotheses, number, sample), 1.0
+            part, best_gain = genotypes_of(hypotheses, number, sample), 1.0
             power = temper(libraries[sample], len(fragments))
             first_genotype(pair, 2)
             for at in range(part.start, part.stop):
                 if pair[0] != pair[1]:
                     log_gain = min(power * _log_gain(table, pair, shares), _LARGEST_LOG_GAIN)
                     gains[at] = (1 - _UNRELATED) * math.exp(log_gain) + _UNRELATED
-                    if pair[0] == 0 and pair[1] == main[number, sample]:
-                        main_gain = max(gains[at], 1.0)
+                    best_gain = max(best_gain, gains[at])
                 next_genotype(pair, 2)
             # A paralog's reads agree with each other as well as a chromosome's do.
             paralogous = likelihoods.paralogous[number, sample] * _PARALOGOUS_NEIGHBOUR
-            gains[part.start] = 1 + paralogous * (main_gain - 1)
+            gains[part.start] = 1 + paralogous * (best_gain - 1)

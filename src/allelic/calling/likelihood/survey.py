@@ -161,25 +161,29 @@ def _trait_bin(cell: Cell, survey: Survey, haplotype: int, trait: int) -> int:
 
 @helper
 def _discounted(ratio: float) -> float:
-    """Odd traits go together, so their evidence counts only to the power of three quarters."""
+    """A read's odd traits go together, so they count only to the power of three quarters."""
     return ratio if ratio < 1 else math.sqrt(ratio * math.sqrt(ratio))
 
 
 @helper
 def _set_rates(library: Library, cell: Cell, survey: Survey, haplotype: int) -> None:
     """Weigh a haplotype's traits, as a paralog's against a true variant's."""
-    of_copy = of_few = 1.0
+    of_reads = of_depth = 1.0
     for trait in range(TRAIT_COUNT):
         level = survey.bins[haplotype, trait] = _trait_bin(cell, survey, haplotype, trait)
         ratio = PARALOG_TRAITS[trait, level] / library.traits[cell.kind, trait, level]
-        of_copy *= ratio
-        of_few *= math.sqrt(ratio) if trait == EXCESS_DEPTH else ratio
-    of_copy, of_few = _discounted(of_copy), _discounted(of_few)
+        if trait == EXCESS_DEPTH:
+            of_depth = ratio
+        else:
+            of_reads *= ratio
+    of_reads = _discounted(of_reads)
     ambiguity = _AMBIGUITY[mapping_quality(survey, haplotype)]
     for each in range(EXPLANATION_COUNT):
         rate = library.artefact_rate[cell.kind, each]
         if TOUCHED[each] == PARALOGOUS_READS:
-            rate *= of_copy if SHARES[each] >= _DOUBLES_THE_DEPTH else of_few
+            rate *= of_reads * (
+                of_depth if SHARES[each] >= _DOUBLES_THE_DEPTH else math.sqrt(of_depth)
+            )
             rate += AMBIGUOUS[each] * ambiguity
         survey.rates[haplotype, each] = rate * survey.possible[each]
 

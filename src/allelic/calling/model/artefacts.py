@@ -35,8 +35,8 @@ class Explanation(NamedTuple):
 # fmt: off
 EXPLANATIONS = (
     Explanation("genotype alone", "Errors", ANY_READS, 0.0, (1, 1, 1), 1),
-    Explanation("a trace in any reads", "Minority", ANY_READS, 0.06, (0.1, 0.1, 0.5), 0.02),
-    Explanation("a minority of any reads", "Minority", ANY_READS, 0.16, (0.003, 0.02, 0.2), 0.02),
+    Explanation("a trace in any reads", "Minority", ANY_READS, 0.06, (0.1, 0.1, 0.15), 0.02),
+    Explanation("a minority of any reads", "Minority", ANY_READS, 0.16, (0.003, 0.02, 0.06), 0.02),
     Explanation("a second strain", "Minority", ANY_READS, 0.38, (0.02, 0.02, 0.02), 0.3,
                 most_ploidy=1),
     Explanation("errors on the forward strand", "Strand", FORWARD_READS, 0.2,
@@ -44,16 +44,16 @@ EXPLANATIONS = (
     Explanation("errors on the reverse strand", "Strand", REVERSE_READS, 0.2,
                 (0.003, 0.005, 0.005), 0.005),
     Explanation("a motif that the forward strand misreads", "Strand", FORWARD_READS, 0.75,
-                (5e-4, 5e-4, 5e-4), 0.005, least_other_strand=3),
+                (5e-4, 5e-4, 5e-4), 3e-4, least_other_strand=3),
     Explanation("a motif that the reverse strand misreads", "Strand", REVERSE_READS, 0.75,
-                (5e-4, 5e-4, 5e-4), 0.005, least_other_strand=3),
+                (5e-4, 5e-4, 5e-4), 3e-4, least_other_strand=3),
     Explanation("errors near read ends", "ReadEnds", ENDING_READS, 0.5, (0.01, 0.01, 0.01), 0.3),
     Explanation("a few paralogous reads", "Mismapped", PARALOGOUS_READS, 0.22,
-                (0.004, 0.02, 0.02), 0.1, ambiguous=50),
+                (0.008, 0.04, 0.04), 0.1, ambiguous=50),
     Explanation("a paralog", "Mismapped", PARALOGOUS_READS, 0.5,
-                (0.002, 0.005, 0.005), 0.1, ambiguous=50),
+                (0.01, 0.02, 0.02), 0.1, ambiguous=50),
     Explanation("several paralogs", "Mismapped", PARALOGOUS_READS, 0.75,
-                (1e-4, 1e-4, 1e-4), 0.1, ambiguous=5),
+                (1e-4, 1e-4, 1e-4), 0.0, ambiguous=5),
 )
 # fmt: on
 CLEAN = 0
@@ -95,8 +95,8 @@ TRAITS = {
     ),
     EXCESS_DEPTH: Trait(  # times the depth on either side
         edges=(1.1, 1.25, 1.4, 1.6, 1.85),
-        of_paralogs=(0.06, 0.10, 0.15, 0.20, 0.22, 0.27),
-        of_variants=(0.78, 0.14, 0.05, 0.02, 0.007, 0.003),
+        of_paralogs=(0.012, 0.02, 0.07, 0.25, 0.32, 0.328),
+        of_variants=(0.79, 0.145, 0.047, 0.012, 0.004, 0.002),
     ),
 }
 TRAIT_EDGES, PARALOG_TRAITS, _VARIANT_TRAITS = map(np.array, zip(*TRAITS.values(), strict=True))

@@ -32,9 +32,7 @@ def objections(views: Array) -> Array:
     winners = _FLAG_OF_WINNER[views["winner"]]
     is_mixed = (views["ploidy"] == 1) & views["divided"]
     is_mixed &= winners & (FLAGS["Minority"] | FLAGS["Mismapped"]) != 0
-    flags: Array = np.where(
-        is_mixed, FLAGS["Mixed"] | winners & FLAGS["Mismapped"], winners * views["rejects"]
-    )
+    flags: Array = np.where(is_mixed, FLAGS["Mixed"], winners * views["rejects"])
     return flags
 
 

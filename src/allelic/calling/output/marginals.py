@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.discovery.alleles import Alleles
+from allelic.calling.discovery.alleles import Alleles, last_touched
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Masks, masks_of
 from allelic.calling.discovery.loci import alleles_of
 from allelic.calling.evidence.fragments import (
@@ -32,7 +32,6 @@ from allelic.genetics.genotypes import first_genotype, genotype_index, next_geno
 from allelic.genetics.ploidy import Ploidy
 from allelic.genetics.ploidy_rules import MOST_PLOIDY
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type
-from allelic.reads.records import DELETE
 from allelic.reads.spans import POSITION_MASK, Keys
 
 _NO_FIT = -2
@@ -127,8 +126,7 @@ def _map_haplotypes(
 ) -> None:
     spanning = 0
     for bit in range(len(alleles)):
-        allele = alleles[bit]
-        if allele.kind == DELETE and 0 < site.position - allele.position <= allele.length:
+        if alleles[bit].position < site.position <= last_touched(alleles[bit]):
             spanning |= 1 << bit
     for haplotype in range(len(masks)):
         found = NO_ALLELE

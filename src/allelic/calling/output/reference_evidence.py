@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.discovery.alleles import ALLELE, Allele, Alleles
+from allelic.calling.discovery.alleles import ALLELE, Allele, Alleles, last_touched
 from allelic.calling.discovery.haplotypes import Haplotypes, masks_of
 from allelic.calling.discovery.loci import LOCUS, alleles_of
 from allelic.calling.evidence.fragments import FRAGMENT, TOP_MAPQ, Evidence
@@ -23,7 +23,6 @@ from allelic.calling.output.fields import PHRED, TOP_GQ, TOP_PL
 from allelic.genetics.genotypes import first_genotype, next_genotype
 from allelic.genetics.ploidy_rules import MOST_PLOIDY
 from allelic.jit.compiled import Array, helper, kernel
-from allelic.reads.records import DELETE
 
 _DEPTHS = np.unique(np.r_[0:12, np.geomspace(12, 1024, 16).astype(int)])  # others are interpolated
 _USUAL_QUALITY = 30
@@ -71,11 +70,6 @@ def _of_reference_reads(model: Model, ploidy: int) -> Array:
 
 
 @helper
-def _last_touched(allele: Allele) -> int:
-    return int(allele.position + (allele.length if allele.kind == DELETE else 0))
-
-
-@helper
 def _lower(
     library: Library, allele: Allele, by_depth: Array, ploidy: int, depth: int, out: Array
 ) -> None:
@@ -98,7 +92,7 @@ def _set_elsewhere(
             out.likelihoods[position, index] = by_depth[ploidy[position], reads, index]
     for index in range(len(seen)):
         allele = seen[index]
-        for position in range(allele.position, _last_touched(allele) + 1):
+        for position in range(allele.position, last_touched(allele) + 1):
             # A deletion's reads have no base where it lies, so they are not in the depth there.
             reads = depth[position] + (allele.reads if position > allele.position else 0)
             copies, margins = ploidy[position], out.likelihoods[position]
@@ -118,7 +112,7 @@ def _set_at_loci(likelihoods: Likelihoods, posteriors: Array, ploidy: Array, out
         for position in range(locus.start, locus.end):
             here = 0
             for bit in range(len(alleles)):
-                here |= int(alleles[bit].position <= position <= _last_touched(alleles[bit])) << bit
+                here |= int(alleles[bit].position <= position <= last_touched(alleles[bit])) << bit
             if not here & weighed or copies == 0 or ploidy[position] != copies:
                 continue
             for others in range(copies + 1):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.discovery.alleles import LONGEST_INDEL, Alleles
+from allelic.calling.discovery.alleles import LONGEST_INDEL, Alleles, last_touched
 from allelic.calling.discovery.haplotypes import (
     LONGEST_SPELLING,
     MOST_HAPLOTYPES,
@@ -21,7 +21,7 @@ from allelic.files.text import COMMA, DOT, TAB, constant, put_text
 from allelic.genetics.ploidy_rules import MOST_PLOIDY
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import Batch
-from allelic.reads.records import BASES, DELETE, Codes
+from allelic.reads.records import BASES, Codes
 from allelic.reads.scan import SUBSTITUTE
 
 NO_ALLELE = NO_LOCUS = -1
@@ -149,7 +149,7 @@ def _gather(
         for bit in range(first, len(alleles)):
             allele = alleles[bit]
             if listed >> bit & 1:
-                end = max(end, allele.position + 1 + allele.length * (allele.kind == DELETE))
+                end = max(end, last_touched(allele) + 1)
             elif companions >> bit & 1 and allele.position < end:
                 reach = allele.position
         site.length = end - site.position
