@@ -6,12 +6,15 @@ three each for μ and ρ and one for the share of hot spots, which a sigmoid squ
 ranges on the log-odds scale.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import expit, log_expit, logit, softmax
 
+from allelic.fitting.batch import Derivatives, Ints
 from allelic.fitting.iterate import iterate
+from allelic.fitting.newton import newton_step
 from allelic.mixture.beta_binomial import BetaBinomial
 from allelic.mixture.model import LOWEST_ERROR_RATE, Fit, Model, Round
 from allelic.mixture.selection import Selection
@@ -26,8 +29,8 @@ HOT_SPOT_RANGE = (1e-6, 0.4)
 _LOWEST, _HIGHEST = logit(floats([*MU_RANGES, *RHO_RANGES, HOT_SPOT_RANGE])).T
 _SPAN = _HIGHEST - _LOWEST
 _NUDGE = 1e-4
-_LONGEST_STEP = 1.5
-_HALVINGS = 20
+# Newton's variables are shares: π, and each rate's place in its range with the rest of that range.
+_LOG_ODDS = block_diag(floats([[-1, 1, 0], [-1, 0, 1]]), *[floats([[-1, 1]])] * 7)
 
 
 class _Point(NamedTuple):
@@ -39,6 +42,8 @@ class _Point(NamedTuple):
 
 class Posterior:
     """The log-posterior of a table, as a surface over the nine coordinates."""
+
+    together = block_diag(np.ones((3, 3)), *[np.ones((2, 2))] * 7)
 
     def __init__(self, table: Selection, priors: Priors) -> None:
         self._table, self._priors = table, priors
@@ -79,18 +84,28 @@ class Posterior:
         by_mu, by_rho = self._counts.score(mu, rho, members)
         return log_likelihood, sizes, np.hstack([by_mu, by_rho, by_hot_spots])
 
-    def climb(self, point: _Point) -> _Point:
-        """One Newton step, turned uphill where the surface is not concave, and halved to fit."""
+    def take(self, columns: Ints) -> Self:
+        return self
+
+    def value(self, x: Floats) -> Floats:
+        return floats([self.at(_coordinates(x)).log_posterior if x.min() > 0 else -np.inf])
+
+    def derivatives(self, x: Floats) -> Derivatives:
+        point = self.at(_coordinates(x))
         nudged = point.coordinates + _NUDGE * np.eye(len(point.coordinates))
         hessian = floats([self.at(near).gradient - point.gradient for near in nudged]) / _NUDGE
-        curvatures, axes = np.linalg.eigh((hessian + hessian.T) / 2)
-        lengths = point.gradient @ axes / np.maximum(np.abs(curvatures), 1e-6)
-        step = axes @ lengths.clip(-_LONGEST_STEP, _LONGEST_STEP)
-        for halvings in range(_HALVINGS):
-            reached = self.at(point.coordinates + step / 2**halvings)
-            if reached.log_posterior > point.log_posterior:
-                return reached
-        return point
+        slopes = _LOG_ODDS / x.T
+        gradient = point.gradient @ slopes
+        information = np.diag(gradient / x[:, 0]) - slopes.T @ (hessian + hessian.T) @ slopes / 2
+        return Derivatives(floats([point.log_posterior]), gradient[:, None], information[..., None])
+
+    def climb(self, point: _Point) -> _Point:
+        weights = np.exp(_LOG_ODDS.clip(0).T @ point.coordinates)[:, None]
+        return self.at(_coordinates(newton_step(self, weights / (self.together @ weights)).x))
+
+
+def _coordinates(x: Floats) -> Floats:
+    return _LOG_ODDS @ np.log(x[:, 0])
 
 
 def fit_beta_binomial(table: Selection, settings: FitOptions) -> Fit:
