@@ -75,7 +75,7 @@ def test_overlapping_mates_are_one_observation(bench, tmp_path):
     changed = bench.reference[:AT] + other_base(bench.reference[AT]) + bench.reference[AT + 1 :]
     for number in range(12):
         start, sequence = AT - 60 + number, changed if number % 2 else bench.reference
-        single.add(start, "100M", sequence[start : start + 100], flag=99)
+        single.add(start, "100M", sequence[start : start + 100], flag=(99, 147)[number // 6])
         for flag in (99, 147):
             bench.add(start, "100M", sequence[start : start + 100], flag=flag, name=f"pair{number}")
     [once] = single.call(save_model=tmp_path / "model.json")

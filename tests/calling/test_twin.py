@@ -203,13 +203,12 @@ def test_the_m_steps(tmp_path):
 
     # The motif makes one strand err at 30%, which is the first of the explanations by strand.
     number = [each.filter for each in EXPLANATIONS].index("Strand")
-    stretches = {
-        loci["key"][at] // 512
-        for at, cell in plain
-        if inference.findings.cells["explanations"][at, 0, number] * (1 - variant[at]) > 0.5
-        and twin.favouring(cell)[:, 1].mean() >= 0.15
-    }
+    found = sum(
+        inference.findings.cells["explanations"][at][number] * (1 - variant[at[0]])
+        for at, cell in cells
+        if cell.kind == SNV and twin.favouring(cell)[:, 1:].mean(axis=0).max() >= 0.15
+    )
     typical = exposure.homozygous[0, :PLAIN_INDEL] @ TYPICAL["snv_rate"][0]
     possible = typical * exposure.artefacts[0, number] + 50
-    assert len(stretches) > 10
-    assert 0.4 < library["artefact_rate"][SNV, number] / (len(stretches) / possible) < 1.2
+    assert found > 10
+    assert library["artefact_rate"][SNV, number] == pytest.approx(found / possible, rel=0.1)

@@ -144,8 +144,8 @@ def artefact_chance(library, cell, fractions, intruder, known, number):
     haplotype = cell.haplotypes[intruder]
     if haplotype <= known:
         own = set().union(*itertools.compress(cell.haplotypes, fractions))
-        return min(rate * explanation.to_known * (1 if haplotype <= own else 50), 0.3)
-    return min(rate * haplotype_rate(SPECTRA[int(is_paralog)], cell, haplotype, known, 50), 0.3)
+        return min(rate * explanation.to_known * (1 if haplotype <= own else 40), 0.3)
+    return min(rate * haplotype_rate(SPECTRA[int(is_paralog)], cell, haplotype, known, 40), 0.3)
 
 
 def power(library, cell):

@@ -23,7 +23,6 @@ _BY_QUALITY = [
 ]
 _TIERS = np.array([_QUALITY < GOOD_QUALITY, _QUALITY >= GOOD_QUALITY])
 _DISOWNED = 4  # below this quality a sequencer marks bases, such as a failed tail, as unusable
-_PSEUDO_STUTTERS = 12.0  # more than for other errors, since one miscalled repeat brings many
 _PSEUDO_GAP_BASES = 20.0  # the weight of the prior length of gaps: about a dozen of them
 _VARIANT_GAPS = 4.0  # true indels can raise the rough rate of gaps by up to this factor
 # The share of a typical genome's reads' bases that show an SNV; CpG adds a fifth.
@@ -106,7 +105,7 @@ def _fit_gaps(profiles: Profiles, errors: Array, bases: Array) -> None:
 def _fit_stutter(profiles: Profiles, errors: Array) -> None:
     expected = profiles["stutter"] * errors["spanning"][:, None]
     poolings = [over(1, 2, 3), over(1, 3), BY_COPIES[0], *BY_COPIES]
-    profiles["stutter"] *= excess(errors["stutters"], expected, poolings, _PSEUDO_STUTTERS)
+    profiles["stutter"] *= excess(errors["stutters"], expected, poolings)
     extra = errors["stuttered_units"] - errors["stutters"].sum(axis=(1, 2, 3))
     profiles["stutter_extension"] = blend(
         profiles["stutter_extension"], extra, errors["stuttered_units"], _PSEUDO_GAP_BASES

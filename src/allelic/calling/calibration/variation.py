@@ -18,9 +18,13 @@ from allelic.calling.inference import Inference
 from allelic.calling.model.variation import CLUSTERING, Variations, complex_rate, haplotype_rate
 from allelic.calling.priors.cohort import Population
 from allelic.jit.compiled import Array, kernel
+from allelic.reads.batch import GRAIN
 from allelic.reads.scan import SUBSTITUTE
 
 _PSEUDO_VARIANTS = 10.0  # the weight of the prior share of homozygotes; tuned
+_PSEUDO_PAIRS = 300.0  # and of the prior patchiness, in pairs of neighbours: about 100 kb's worth
+_PATCH = 128  # grains: the 8 kb over which a locus has neighbours
+_SEES_ALL = 4  # the depth from which most variants are found
 _PSEUDO_SAMPLES = 10  # how many samples' evidence the cohort's mean is worth to each; tuned
 _OUTBRED_ODDS = 200  # of no inbreeding, against each other point of the grid; tuned
 _LINKED_LOCI = 5  # neighbouring loci are inherited together, so so many count as one
@@ -36,6 +40,7 @@ def fit_variation(
 ) -> None:
     hypotheses, variant = inference.likelihoods.of, expected.variant * expected.counted
     _fit_zygosity(variation, hypotheses, expected, exposure)
+    _fit_patchiness(variation, inference, expected)
     places = exposure.heterozygous
     places = places + variation["homozygous"][:, None] * (exposure.homozygous - places)
 
@@ -74,6 +79,21 @@ def _fit_zygosity(
     variation["homozygous"] = blend(
         variation["homozygous"], share * weight, weight, _PSEUDO_VARIANTS
     )
+
+
+def _fit_patchiness(variation: Variations, inference: Inference, expected: Expected) -> None:
+    """By the method of moments, from how the calls of each zygosity scatter between patches."""
+    coverage = inference.candidates.coverage.clip(max=_SEES_ALL * GRAIN)
+    room = np.add.reduceat(coverage, np.arange(0, coverage.shape[1], _PATCH), axis=1).T
+    patch = inference.likelihoods.of.loci["start"] // (_PATCH * GRAIN)
+    scatter, pairs = np.zeros((2, len(variation)))
+    for chances in (expected.homozygous, expected.variant - expected.homozygous):
+        seen = np.zeros(room.shape)
+        np.add.at(seen, patch, chances)
+        even = room * seen.sum(axis=0) / (room.sum(axis=0) + 1)
+        scatter += ((seen - even) ** 2).sum(axis=0) - (chances**2).sum(axis=0)
+        pairs += (even**2).sum(axis=0)
+    variation["patchiness"] = blend(variation["patchiness"], scatter, pairs, _PSEUDO_PAIRS)
 
 
 @kernel

@@ -27,7 +27,7 @@ from allelic.jit.compiled import Array, helper
 LEAST_LOG_LIKELIHOOD = -600.0  # its exponential is still a normal double
 LEAST_SUPPORT = 4  # fragments; fewer are too often a chance
 MOST_INTRUDERS = 8  # which bounds the work; errors must explain the reads of any more
-ARTEFACT_CLUSTERING = 50.0  # artefacts bring neighbouring alleles more readily; tuned
+ARTEFACT_CLUSTERING = 40.0  # artefacts bring neighbouring alleles more readily; tuned
 LIKELIEST_ARTEFACT = 0.3  # so that none is likelier than its absence
 _SAFE_PRODUCT = 32  # fragments whose likelihoods can be multiplied without leaving a double's range
 

@@ -45,5 +45,6 @@ def from_version_1(sample: dict[str, Any]) -> dict[str, Any]:
     return sample | {
         "artefact_rate": rates.clip(*LIBRARY.declared["artefact_rate"][1:]),
         "complex_rate": max(typical["complex_rate"] * richness[0], 1e-9),
+        "patchiness": typical["patchiness"],
         "read_groups": [{"ids": [], **profile}],
     }

@@ -23,6 +23,9 @@ VARIATION = Parameters(
     repeat_rate=Parameter(rising_with_length(ceiling=0.6, midpoint=16) + 2e-4, 1e-9, 0.9),
     complex_rate=Parameter(2e-5, 1e-9, 0.05),  # mutations that replace several bases, per base
     homozygous=Parameter(0.38, 0.02, 0.98),  # the share of variants
+    # The variance of the local rate of variants, over its mean squared. 1 is exponential, as the
+    # time to two chromosomes' common ancestor is.
+    patchiness=Parameter(1.0, 0.01, 10),
     inbreeding=Parameter(0.01, 0.01, 0.98),  # against a cohort's allele frequencies
 )
 # Never fitted: the yardstick by which candidates are chosen and artefacts are counted.

@@ -11,7 +11,7 @@ import numpy as np
 
 from allelic.calling.discovery.alleles import TRANSITION, TRANSVERSION
 from allelic.calling.genotypes import Likelihoods, genotypes_of
-from allelic.calling.model.variation import Variations
+from allelic.calling.model.variation import Variation, Variations
 from allelic.calling.priors.posteriors import Call, Posteriors, posteriors_under
 from allelic.genetics.genotypes import first_genotype, next_genotype
 from allelic.jit.compiled import Array, helper, kernel
@@ -22,7 +22,6 @@ _HETEROZYGOUS, _HOMOZYGOUS, _PARALOGOUS, _EXPECTED, _ROWS = 0, 1, 2, 3, 5
 # A neighbour's weight falls by e over 4 kb, or for a paralog over about a read's length; tuned.
 _FADES = np.exp(-GRAIN / np.array([4000, 4000, 200, 4000, 4000]))
 _BESIDE_PARALOG = 15.0  # how much likelier a paralog's allele is beside another; tuned
-_PSEUDO_VARIANTS = 1.0  # the weight of the sample's own rate, against its neighbours' count
 _MOST_BOOST = 3.0  # so that a run of false calls cannot feed itself; tuned
 _ALL_PER_PLAIN_SNV = 1.35  # loci of any kind, for each SNV outside CpG, in a human
 # The weight that each read of depth gives to a variant of each zygosity, as measured at 1x.
@@ -76,12 +75,12 @@ def _paralog_weight(call: Call, paralogous: float) -> float:
 
 
 @helper
-def _factor(call: Call, zygosity: int, share: float, around: Array, grain: int) -> float:
+def _factor(call: Call, zygosity: int, variation: Variation, around: Array, grain: int) -> float:
     seen = around[zygosity, grain] - _weight(call, zygosity)
     expected = around[_EXPECTED + zygosity, grain]
-    return float(
-        min((seen + _PSEUDO_VARIANTS) / (share * expected + _PSEUDO_VARIANTS), _MOST_BOOST)
-    )
+    expected *= variation.homozygous if zygosity == _HOMOZYGOUS else 1 - variation.homozygous
+    shape = 1 / variation.patchiness  # of the gamma prior on the local rate
+    return float(min((seen + shape) / (expected + shape), _MOST_BOOST))
 
 
 @kernel
@@ -96,7 +95,7 @@ def _scale(
     here, around = np.empty((_ROWS, len(blocks))), np.empty((_ROWS, len(blocks)))
     pair = np.empty(2, np.int64)
     for sample in range(len(variation)):
-        snv_rate, share = variation[sample].snv_rate, variation[sample].homozygous
+        snv_rate = variation[sample].snv_rate
         rate = (2 * snv_rate[TRANSVERSION] + snv_rate[TRANSITION]) * _ALL_PER_PLAIN_SNV
         for grain in range(len(blocks)):
             here[_HETEROZYGOUS, grain] = here[_HOMOZYGOUS, grain] = here[_PARALOGOUS, grain] = 0.0
@@ -115,8 +114,8 @@ def _scale(
             if likelihoods.of.ploidy[number, sample] != 2:
                 continue
             call, grain = calls[number, sample], grains[number]
-            heterozygous = _factor(call, _HETEROZYGOUS, 1 - share, around, grain)
-            homozygous = _factor(call, _HOMOZYGOUS, share, around, grain)
+            heterozygous = _factor(call, _HETEROZYGOUS, variation[sample], around, grain)
+            homozygous = _factor(call, _HOMOZYGOUS, variation[sample], around, grain)
             part = genotypes_of(likelihoods.of, number, sample)
             # A crowd of seeming heterozygotes is as much a sign of a paralog.
             paralogous = likelihoods.paralogous[number, sample]
