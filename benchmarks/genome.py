@@ -41,7 +41,7 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
         ),
     }
     for command in ("call", "count"):
-        bench.measure(_run(bench, command, fasta, inputs["RNA, 1 Mb introns"][0]))  # compiles
+        bench.measure(_run(bench, command, fasta, inputs["genome at 0.005x"][0]))  # compiles
         usual = None
         for label, (reads, most_memory) in inputs.items():
             floor = bench.peer("samtools view -c", shell("samtools", "view", "-c", reads))

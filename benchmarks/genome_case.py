@@ -88,7 +88,7 @@ def write_reads(
             step = int(min(BASES_AT_ONCE / whole.depth, PERIOD))
             for start in range(whole.start, last, step):
                 part = whole._replace(start=start, end=min(start + step, last))
-                records = _records(part, qualities, written, rng, seed)
+                records = _records(part, qualities, written, seed)
                 bam.writelines(_blocks(records.tobytes()))
                 written += len(records)
         bam.write(EOF_BLOCK)
@@ -111,10 +111,8 @@ def _copies(part: Stretch, length: int, seed: int) -> np.ndarray:
     return copies
 
 
-def _records(
-    part: Stretch, qualities: np.ndarray, first: int, rng: np.random.Generator, seed: int
-) -> np.ndarray:
-    length = qualities.shape[1]
+def _records(part: Stretch, qualities: np.ndarray, first: int, seed: int) -> np.ndarray:
+    length, rng = qualities.shape[1], np.random.default_rng([seed, part.contig, part.start])
     half, count = length // 2, rng.poisson((part.end - part.start) * part.depth / length)
     cigar = [half << 4, part.intron << 4 | 3, half << 4] if part.intron else [length << 4]
     parts = [("name", "u1", 10), ("cigar", "u4", (len(cigar),)), ("bases", "u1", half)]

@@ -175,17 +175,15 @@ def test_lone_reads_come_in_shards_of_bounded_reference(fasta, tmp_path, monkeyp
 
 
 @pytest.mark.parametrize("mode", [{}, {"all_sites": True}, {"sites": "t.bed"}])
-def test_counts_are_exact_however_often_the_reading_pauses(tmp_path, monkeypatch, mode):
+@pytest.mark.parametrize("names", [["a.bam"], ["a.bam", "b.cram"]])
+def test_counts_are_exact_however_often_the_reading_pauses(tmp_path, monkeypatch, mode, names):
 
     contigs = {"c": random_bases(3000)}
     fasta = write_fasta(tmp_path / "ref.fa", contigs)
     header = header_of(contigs, "@RG\tID:a\tSM:a", "@RG\tID:b\tSM:b")
     records = random_pairs("c", contigs["c"], 600, 1)
     records = [r | {"tags": f"RG:Z:{'ab'[ord(r['name'][-1]) % 2]}"} for r in records]
-    files = [
-        write_reads(tmp_path / name, header, records, reference=fasta)
-        for name in ("a.bam", "b.cram")
-    ]
+    files = [write_reads(tmp_path / name, header, records, reference=fasta) for name in names]
     monkeypatch.chdir(tmp_path)
     Path("t.bed").write_text("c\t100\t2900\n")
     expected = allelic.count(files, reference=fasta, **mode)

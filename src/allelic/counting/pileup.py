@@ -23,7 +23,7 @@ from allelic.reads.records import (
     qualities_start,
 )
 from allelic.reads.scan import SUBSTITUTE, Differences
-from allelic.reads.spans import every_key, merged
+from allelic.reads.spans import Spans, merged
 
 ANY_BASE = N  # a base code is also a set of bases
 
@@ -46,8 +46,8 @@ class Pileup(NamedTuple):
         first, last = batch.first_read[sample : sample + 2]
         return cls(batch.data, batch.reads[first:last], batch.reference, least_quality)
 
-    def covered(self) -> Positions:
-        return every_key(merged(stretches_of(self.data, self.reads)[0]))
+    def covered(self) -> Spans:
+        return merged(stretches_of(self.data, self.reads)[0])
 
     def differing(self, found: Differences, first_read: int) -> Positions:
         """The positions at which some base that counts is not the reference's."""

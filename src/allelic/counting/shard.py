@@ -12,12 +12,12 @@ from allelic.counting.pileup import ANY_BASE, COUNT, Counts, Pileup, fill_counts
 from allelic.files.panel import Panel
 from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments
-from allelic.reads.batch import Batch, assemble, order_of
+from allelic.reads.batch import Batch, Positions, assemble, order_of
 from allelic.reads.buffer import Buffer
 from allelic.reads.plan import plan_shards
 from allelic.reads.records import Codes, Fates
 from allelic.reads.reference import Reference
-from allelic.reads.scan import check_reference, scan
+from allelic.reads.scan import Differences, check_reference, scan
 from allelic.reads.spans import (
     LAST_KEY,
     Keys,
@@ -91,7 +91,7 @@ def _split(part: Spans, wanted: Spans, most: int) -> Iterator[Array]:
 def count_shard(job: Job, shard: Shard) -> Counted:
     tallies: list[list[Tally]] = [[] for _ in job.alignments.samples]
     given = None
-    for batch, is_whole in _batches(job.alignments, shard.blocks):
+    for batch, whole in _batches(job.alignments, shard.blocks):
         found = scan(batch)
         check_reference(batch, found)
         if job.given_sites and given is None:
@@ -102,10 +102,7 @@ def count_shard(job: Job, shard: Shard) -> Counted:
         for sample in np.flatnonzero(np.diff(batch.first_read)).tolist():
             pileup = Pileup.of(batch, sample, job.least_quality)
             if given is None:
-                if job.all_sites or not is_whole[sample]:  # the reads that differ may be elsewhere
-                    positions = pileup.covered()
-                else:
-                    positions = pileup.differing(found, int(batch.first_read[sample]))
+                positions = _candidates(job, batch, found, sample, whole[sample])
                 shown = contains(shard.shown, keys := batch.keys_of(positions))
                 keys, positions = keys[shown], positions[shown]
             tallies[sample].append(Tally(keys, batch.reference[positions], pileup.tally(positions)))
@@ -117,29 +114,47 @@ def count_shard(job: Job, shard: Shard) -> Counted:
     return Counted(rows, batch.fates)
 
 
-def _batches(alignments: Alignments, spans: Spans) -> Iterator[tuple[Batch, Array]]:
-    """The reads in batches of bounded size, with mates merged, and the samples that each has whole.
+def _candidates(job: Job, batch: Batch, found: Differences, sample: int, whole: Keys) -> Positions:
+    """Outside the span in which the batch has all of a sample's reads, any position may differ."""
+    pileup = Pileup.of(batch, sample, job.least_quality)
+    if job.all_sites:
+        return every_key(pileup.covered())
+    differing = pileup.differing(found, int(batch.first_read[sample]))
+    if whole.tolist() == [0, LAST_KEY]:
+        return differing
+    (low, high), covered = batch.positions_of(whole), pileup.covered()
+    outside = merged(np.r_[clipped(covered, 0, low), clipped(covered, high, LAST_KEY)])
+    return np.sort(np.r_[every_key(outside), differing[(low <= differing) & (differing < high)]])
 
-    A read that waits for its mate is held over to the next batch. There is always a last one.
+
+def _batches(alignments: Alignments, spans: Spans) -> Iterator[tuple[Batch, Spans]]:
+    """The reads in batches of bounded size, with mates merged.
+
+    With each comes, by sample, the span in which no other batch has reads. A read that waits for
+    its mate is held over to the next batch, and there is always a last one.
     """
-    buffer, begun = Buffer.emptied(), np.zeros(len(alignments.samples), np.bool_)
-    last_files = np.zeros(len(begun), np.int64)
+    buffer, reached = Buffer.emptied(), np.zeros(len(alignments.samples), np.int64)
+    last_files = np.zeros(len(reached), np.int64)
     for group in alignments.groups:
         last_files[group.sample] = group.file
     for file in chain(fill(buffer, alignments, spans, _MARGIN, spans), [len(alignments.sources)]):
         order = order_of(buffer.reads)
         reads = buffer.reads if order is None else buffer.reads.take(order)
-        firsts = reads["sample"].searchsorted(np.arange(len(begun) + 1))
+        firsts = reads["sample"].searchsorted(np.arange(len(reached) + 1))
         held = np.concatenate(
             [merge_mates(buffer.store.data, reads[a:b]) for a, b in pairwise(firsts)]
         )
-        is_whole = ~begun & (last_files < file)
+        whole = np.column_stack([reached, np.where(last_files < file, LAST_KEY, 0)])
         if file == len(alignments.sources):
-            yield assemble(buffer, alignments, reads), is_whole
+            yield assemble(buffer, alignments, reads), whole
             return
-        held &= (reads["file"] == file) & (reads["end"] > buffer.reads["start"][-1])
-        yield assemble(buffer, alignments, reads.compress(~held)), is_whole
-        begun |= np.diff(firsts) > 0
+        last_start = buffer.reads["start"][-1]
+        held &= (reads["file"] == file) & (reads["end"] > last_start)
+        if len(alignments.sources[file].circles) == 0:  # or its reads come out of order
+            whole[last_files == file, 1] = reads["start"][held].min(initial=last_start)
+        reads = reads.compress(~held)
+        np.maximum.at(reached, reads["sample"], reads["end"])
+        yield assemble(buffer, alignments, reads), whole
         buffer.keep(held if order is None else held[order.argsort()])
 
 
