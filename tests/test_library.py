@@ -1,6 +1,9 @@
 """The library, as a user at a prompt meets it."""
 
 import inspect
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -47,4 +50,18 @@ def test_an_error_names_the_keyword_in_python_and_the_flag_in_the_shell(capsys):
     assert (
         "--sites decides the records, so it excludes --gvcf and --snvs-only"
         in capsys.readouterr().err
+    )
+
+
+def test_a_warm_call_loads_no_library_that_it_does_not_use(tmp_path):
+    words = ["call", READS, "-f", FASTA, "-o", tmp_path / "calls.vcf"]
+    for _ in ("compile", "load"):
+        done = subprocess.run(
+            [sys.executable, "-X", "importtime", "-m", "allelic", *words],
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+    assert not {"scipy.linalg", "polars", "matplotlib"} & set(
+        re.findall(r"\| +([\w.]+)", done.stderr)
     )

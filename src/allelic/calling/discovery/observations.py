@@ -94,6 +94,16 @@ def is_realigned(locus: Locus) -> bool:
     return bool(locus.end - locus.start > 1)
 
 
+@helper
+def _bisect(values: Array, value: int) -> int:
+    """Numba's own searchsorted imports SciPy on loading, which takes a third of a small run."""
+    low, high = 0, len(values)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if values[middle] < value else (low, middle)
+    return low
+
+
 @kernel
 def _count(
     reads: Reads,
@@ -109,7 +119,7 @@ def _count(
     for index in range(len(stretches)):
         start, end, read = stretches[index, 0], stretches[index, 1], owners[index]
         if index and abs(start - stretches[index - 1, 0]) > PADDING:
-            first = np.searchsorted(ends, start)
+            first = _bisect(ends, start)
         while first > 0 and ends[first - 1] > start:
             first -= 1
         while first < len(ends) and ends[first] <= start:
