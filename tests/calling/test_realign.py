@@ -20,7 +20,7 @@ def run(models, data, reads, haplotype, columns, band, repeats, aligner, out):
     found = find_repeats(haplotype, repeats)
     for lane in range(len(reads)):
         set_gaps(models[0], aligner, lane)
-        set_stutters(models[0], repeats[:found], aligner, 0, lane)
+        set_stutters(models[0], columns, repeats[:found], 0, aligner, 0, lane)
         set_read(models[0], data, reads[lane], 0, reads[lane].length, lane % 3, aligner, lane)
     align(columns, repeats[:found], band, 0, len(reads), aligner, out)
     return found

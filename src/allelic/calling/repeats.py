@@ -6,6 +6,7 @@ from allelic.jit.compiled import Array, helper
 from allelic.reads.records import Codes, N
 
 PERIODS = 6  # the longest unit of a microsatellite, by the usual definition
+SHORTEST_RUN = 4  # of equal bases, that counts as a repeat
 COPIES = 40  # longer repeats share the last class
 # A repeat's mutability rises as this power of its size, in which a unit counts as its length to the
 # second power here. Both were tuned.
@@ -23,7 +24,7 @@ def rising_with_length(*, ceiling: float, midpoint: float) -> Array:
 @helper
 def stutters(period: int, length: int) -> bool:
     """Whether a repeat is long enough to have error rates of its own."""
-    return length >= (4 if period == 1 else 2 * period + 2)
+    return length >= (SHORTEST_RUN if period == 1 else 2 * period + 2)
 
 
 @helper
@@ -58,4 +59,18 @@ def find_repeats(sequence: Codes, repeats: Array) -> int:
                     repeats[count, 2] = run + period
                     count += 1
             run = (run + 1) * same
+    return count
+
+
+@helper
+def add_short_runs(sequence: Codes, margin: int, repeats: Array, count: int) -> int:
+    """Add to the repeats each run too short to stutter, but for those within a margin of an end."""
+    start = 0
+    for end in range(1, len(sequence)):
+        if sequence[end] != sequence[start]:
+            is_inside = margin < end and start < len(sequence) - margin
+            if is_inside and not stutters(1, end - start) and count < len(repeats):
+                repeats[count, 0], repeats[count, 1], repeats[count, 2] = start, 1, end - start
+                count += 1
+            start = end
     return count

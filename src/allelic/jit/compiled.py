@@ -46,3 +46,8 @@ def view(function: Function) -> Function:
 def row_type(**fields: Any) -> np.dtype[np.void]:
     """The type of a structured array, from its fields' names and NumPy types."""
     return np.dtype(list(fields.items()), align=True)
+
+
+def in_numpy(function: Function) -> Function:
+    """A helper as it was written, so that Python can apply the same formula to whole arrays."""
+    return cast(Function, getattr(function, "py_func", function))

@@ -4,6 +4,7 @@ import numpy as np
 
 from allelic.calling.calibration.exposure import Exposure
 from allelic.calling.calibration.libraries import Expected
+from allelic.calling.calibration.runs import fit_runs
 from allelic.calling.calibration.shrinkage import BY_COPIES, blend, excess, over, within
 from allelic.calling.calibration.tallies import Trust, count_errors
 from allelic.calling.discovery.alleles import TRANSITION, TRANSVERSION
@@ -67,11 +68,14 @@ def fit_errors(
     locus = np.arange(len(loci)).repeat(widths)
     locus_at = np.full(len(batch.reference), len(loci), np.int32)
     locus_at[np.arange(len(locus)) + (loci["start"] - starts_of(widths))[locus]] = locus
-    trust = Trust(locus_at, np.vstack([expected.only_errors, np.ones(len(batch.first_read) - 1)]))
+    elsewhere = np.ones(len(batch.first_read) - 1)
+    trust = Trust(locus_at, np.vstack([expected.only_errors, elsewhere]))
     errors = count_errors(batch, found, exposure, trust)
     _fit_bases(profiles, errors, exposure.bases)
     _fit_gaps(profiles, errors, exposure.bases)
     _fit_stutter(profiles, errors)
+    # A context's worst sites pass for artefacts until its rate is known, so those count here.
+    fit_runs(profiles, batch, found, Trust(locus_at, np.vstack([1 - expected.variant, elsewhere])))
     confident = errors["by_quality"][:, GOOD_QUALITY:].sum(axis=1) + errors["gaps"].sum(axis=1)
     confident += errors["stutters"].sum(axis=(1, 2, 3))
     profiles["mismatches"] = 100 * confident / (exposure.bases.sum(axis=(1, 2)) + 1)

@@ -85,7 +85,15 @@ def weigh(
     )
     places = np.full(observations.fragments, -1, np.int32)
     _weigh(
-        batch, candidates, loci, observations, haplotypes, profiles, new_window(), places, evidence
+        batch,
+        candidates,
+        loci,
+        observations,
+        haplotypes,
+        profiles,
+        new_window(profiles),
+        places,
+        evidence,
     )
     return evidence
 

@@ -11,15 +11,25 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.model.errors import DELETION, INSERTION, Profile
-from allelic.calling.repeats import copies_class
+from allelic.calling.model.errors import (
+    DELETION,
+    INSERTION,
+    RUN_CLASSES,
+    Profile,
+    by_ordinary_gaps,
+    is_gap_prone,
+    run_word,
+)
+from allelic.calling.repeats import copies_class, stutters
 from allelic.jit.compiled import Array, helper
 from allelic.jit.lanes import LANES, load, spread, store
 from allelic.jit.native import load_u8
 from allelic.reads.records import Data, Read, base_at, base_index, is_acgt, quality_at
 
 MOST_ROWS = 1024  # room for the widest locus with its longest insertion on either side
-_MOST_UNITS = 3  # of one stutter; longer ones are as rare as ordinary gaps
+# The units of one stutter; longer ones are as rare as ordinary gaps. A basecaller's are longer.
+_USUAL_UNITS, MOST_UNITS = 3, 8
+_LIKELIEST_STUTTER, _LONGEST_TAIL = 0.85, 0.7  # factors multiply, and these keep them chances
 _ANY_BASE = 4
 _OPEN_INSERTION, _LONGER_INSERTION, _OPEN_DELETION, _LONGER_DELETION, _CLOSE = range(5)
 # Values start high and have a floor, since float32 arithmetic is slow near zero.
@@ -36,9 +46,10 @@ class Aligner(NamedTuple):
     matched: Array  # (cells, lanes), as are the next two
     inserted: Array
     deleted: Array
+    units: int
 
 
-def new_aligner(haplotypes: int, repeats: int) -> Aligner:
+def new_aligner(haplotypes: int, repeats: int, *, gap_prone: bool = False) -> Aligner:
     def table(*shape: int) -> Array:
         return np.full((*shape, LANES), 1 / 4, np.float32)
 
@@ -46,10 +57,11 @@ def new_aligner(haplotypes: int, repeats: int) -> Aligner:
         rows=np.zeros((LANES, 2), np.int64),
         emissions=table(5 * MOST_ROWS),
         gaps=table(5),
-        stutters=np.zeros((haplotypes, repeats, 2 * _MOST_UNITS + 1, LANES), np.float32),
+        stutters=np.zeros((haplotypes, repeats, 2 * MOST_UNITS + 1, LANES), np.float32),
         matched=table(MOST_ROWS),
         inserted=table(MOST_ROWS),
         deleted=table(MOST_ROWS),
+        units=MOST_UNITS if gap_prone else _USUAL_UNITS,
     )
 
 
@@ -71,18 +83,51 @@ def set_gaps(profile: Profile, aligner: Aligner, lane: int) -> None:
 
 
 @helper
+def _run_error(
+    profile: Profile, loss: int, columns: Array, start: int, length: int, reverse: int
+) -> float:
+    """The chance that a run of equal bases changes its length, beyond ordinary gaps' doing so."""
+    step, flip = (-1, 3) if reverse else (1, 0)  # the complement of an index is 3 less it
+    first, last = (start + length - 1, start) if reverse else (start, start + length - 1)
+    base = columns[start] & 3 ^ flip
+    before, after = columns[first - step] & 3 ^ flip, columns[last + step] & 3 ^ flip
+    factor, factors = 1.0, profile.run_context[loss]
+    for side in range(2):
+        outer = columns[last + 2 * step if side else first - 2 * step] & 3 ^ flip
+        factor *= factors[side, min(length, RUN_CLASSES) - 1, run_word(base, before, after, outer)]
+    if stutters(1, length):
+        return float(factor * profile.stutter[loss, 0, copies_class(1, length)])
+    return float(max(factor - 1, 0.0) * by_ordinary_gaps(profile, loss, length))
+
+
+@helper
 def set_stutters(
-    profile: Profile, repeats: Array, aligner: Aligner, haplotype: int, lane: int
+    profile: Profile,
+    columns: Array,
+    repeats: Array,
+    reverse: int,
+    aligner: Aligner,
+    haplotype: int,
+    lane: int,
 ) -> None:
+    """Set a lane's chances for one haplotype. Its repeats may include runs too short to stutter."""
+    by_context, out = is_gap_prone(profile), aligner.stutters[haplotype]
+    most = MOST_UNITS if by_context else _USUAL_UNITS
     for index in range(len(repeats)):
-        stutters, period = aligner.stutters[haplotype, index], repeats[index, 1]
-        copies = copies_class(period, repeats[index, 2])
-        gain = profile.stutter[INSERTION, period - 1, copies]
-        loss = profile.stutter[DELETION, period - 1, copies]
-        stutters[0, lane], share = 1 - gain - loss, 1 - profile.stutter_extension
-        for units in range(1, _MOST_UNITS + 1):
-            stutters[2 * units - 1, lane], stutters[2 * units, lane] = gain * share, loss * share
-            share *= profile.stutter_extension * (units + 1 < copies)
+        start, period, length = repeats[index, 0], repeats[index, 1], repeats[index, 2]
+        copies, staying = copies_class(period, length), 1.0
+        for loss in range(DELETION, INSERTION - 1, -1):
+            extension = profile.stutter_extension
+            chance = profile.stutter[loss, period - 1, copies] * stutters(period, length)
+            if by_context and period == 1:
+                chance = _run_error(profile, loss, columns, start, length, reverse)
+                extension = min(extension * profile.run_extension[loss, copies], _LONGEST_TAIL)
+            chance = min(chance, _LIKELIEST_STUTTER * staying)
+            staying, chance = staying - chance, chance * (1 - extension)
+            for units in range(1, aligner.units + 1):
+                out[index, 2 * units - 1 + loss, lane] = chance
+                chance *= extension * (units + 1 < copies and units < most)
+        out[index, 0, lane] = staying
 
 
 @helper
@@ -130,16 +175,17 @@ def _advance(columns: Array, row: int, width: int, aligner: Aligner) -> None:
 
 @helper
 def _stutter(
-    repeats: Array, stutters: Array, first_column: int, width: int, matched: Array
+    repeats: Array, by_repeat: Array, first_column: int, width: int, aligner: Aligner
 ) -> None:
     """Let a row jump ahead by whole units, which loses them, or back, which reads them again."""
+    matched = aligner.matched
     for index in range(len(repeats)):
         before, period = repeats[index, 0] - 1 - first_column, repeats[index, 1]
         if not 0 <= before < width:
             continue
-        chances, arriving = stutters[index], load(matched, before)
+        chances, arriving = by_repeat[index], load(matched, before)
         staying = arriving * load(chances, 0)
-        for units in range(1, _MOST_UNITS + 1):
+        for units in range(1, aligner.units + 1):
             cell = before + units * period
             if cell < width:
                 ahead = load(matched, cell)
@@ -179,9 +225,7 @@ def align(
                 aligner.matched[cell, lane] = _START
         for current in range(row, until):
             _advance(columns[diagonal:], current, width, aligner)
-            _stutter(
-                repeats, aligner.stutters[haplotype], diagonal + current, width, aligner.matched
-            )
+            _stutter(repeats, aligner.stutters[haplotype], diagonal + current, width, aligner)
         row = until
         for lane in range(lanes):
             if aligner.rows[lane, 1] == row:

@@ -7,10 +7,11 @@ import numpy as np
 from allelic.calling.discovery.alleles import LONGEST_INDEL, Alleles
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Masks, spell
-from allelic.calling.discovery.loci import Locus, alleles_of
+from allelic.calling.discovery.loci import SNV, Locus, alleles_of
 from allelic.calling.discovery.observations import FLANK, Observation
 from allelic.calling.evidence.realign import (
     MOST_ROWS,
+    MOST_UNITS,
     Aligner,
     align,
     column_code,
@@ -19,17 +20,20 @@ from allelic.calling.evidence.realign import (
     set_read,
     set_stutters,
 )
-from allelic.calling.model.errors import Profiles
-from allelic.calling.repeats import find_repeats
-from allelic.jit.compiled import Array, helper, row_type
+from allelic.calling.model.errors import Profiles, is_gap_prone
+from allelic.calling.repeats import add_short_runs, find_repeats
+from allelic.jit.compiled import Array, helper, in_numpy, row_type
 from allelic.jit.lanes import LANES
 from allelic.reads.batch import Batch
-from allelic.reads.records import DELETE, INSERT, Codes, N
+from allelic.reads.records import DELETE, INSERT, REVERSE, Codes, N
 
 _SLACK = 4  # diagonals on each side of those that the haplotypes need
 _CLOSE = 6  # a read of another haplotype needs its true likelihood only within this many bases
-_MOST_REPEATS = 48  # in one window; any more get ordinary gaps
+_MOST_REPEATS, _MOST_RUNS = 48, 256  # in one window; any more get ordinary gaps
 _MOST_REFERENCE = 400  # on each side of a locus, to stay within a batch's padding
+_CONTEXT = 3  # an allele changes the context of runs that start within so many bases
+# Reads that stutter with chance p count 1 / (1 + this × p²) each; tuned on nanopore and HiFi reads.
+_SITE_SCATTER = 2.0
 _NO_PROFILE = -1
 
 _SHAPE = row_type(inserted="i8", deleted="i8", repeats="i8")
@@ -38,6 +42,7 @@ _EXTENT = row_type(
     inserted="i8",  # the most that any haplotype inserts, and deletes
     deleted="i8",
     margin="i8",  # columns before the locus
+    end="i8",  # the column after it, in the reference
 )
 
 
@@ -47,19 +52,27 @@ class Window(NamedTuple):
     columns: Array  # (haplotypes, columns)
     repeats: Array  # (haplotypes, repeats, 3) first column, period and length
     bases: Array  # scratch
-    profiles: Array  # (lanes,) whose rates each lane has
+    profiles: Array  # (lanes,) whose rates each lane has, and on which strand
+    powers: Array  # (lanes,) to which each one's likelihoods are raised
+    slack: int  # _SLACK, or more for reads that wander
+    by_context: bool  # whether any profile's gaps depend on their context
     aligner: Aligner
 
 
-def new_window() -> Window:
+def new_window(profiles: Profiles) -> Window:
+    gap_prone = any(map(in_numpy(is_gap_prone), profiles))
+    repeats = _MOST_REPEATS + _MOST_RUNS * gap_prone
     return Window(
         extent=np.zeros(1, _EXTENT),
         shapes=np.zeros(MOST_HAPLOTYPES, _SHAPE),
         columns=np.empty((MOST_HAPLOTYPES, 4 * MOST_ROWS), np.uint8),
-        repeats=np.empty((MOST_HAPLOTYPES, _MOST_REPEATS, 3), np.int64),
+        repeats=np.empty((MOST_HAPLOTYPES, repeats, 3), np.int64),
         bases=np.empty(4 * MOST_ROWS, np.uint8),
         profiles=np.empty(LANES, np.int64),
-        aligner=new_aligner(MOST_HAPLOTYPES, _MOST_REPEATS),
+        powers=np.ones(LANES),
+        slack=MOST_UNITS if gap_prone else _SLACK,
+        by_context=gap_prone,
+        aligner=new_aligner(MOST_HAPLOTYPES, repeats, gap_prone=gap_prone),
     )
 
 
@@ -77,7 +90,8 @@ def _measure(alleles: Alleles, locus: Locus, masks: Masks, window: Window) -> No
         shape.inserted, shape.deleted = min(inserted, LONGEST_INDEL), min(deleted, LONGEST_INDEL)
         extent.inserted = max(extent.inserted, shape.inserted)
         extent.deleted = max(extent.deleted, shape.deleted)
-    extent.margin = FLANK + 2 * (extent.inserted + extent.deleted) + 3 * _SLACK
+    extent.margin = FLANK + 2 * (extent.inserted + extent.deleted) + 3 * window.slack
+    extent.end = extent.margin + locus.end - locus.start
 
 
 @helper
@@ -94,11 +108,25 @@ def lay_out(
             at = column - (margin - flank)
             window.columns[haplotype, column] = column_code(bases[at] if 0 <= at < size else N)
         repeats, shape = window.repeats[haplotype], window.shapes[haplotype]
-        shape.repeats = find_repeats(bases[flank - FLANK : size - flank + FLANK], repeats)
+        realigned = bases[flank - FLANK : size - flank + FLANK]
+        shape.repeats = find_repeats(realigned, repeats)
+        if window.by_context:
+            shape.repeats = add_short_runs(realigned, FLANK - _CONTEXT, repeats, shape.repeats)
         for index in range(shape.repeats):
             repeats[index, 0] += margin - FLANK
     for lane in range(LANES):
         window.profiles[lane] = _NO_PROFILE
+
+
+@helper
+def _power(window: Window, lane: int) -> float:
+    """Where reads often stutter, each site does so at a rate of its own, which no read reveals."""
+    staying = 1.0
+    for index in range(window.shapes[0].repeats):
+        start, length = window.repeats[0, index, 0], window.repeats[0, index, 2]
+        if start + length > window.extent[0].margin and start < window.extent[0].end:
+            staying = min(staying, window.aligner.stutters[0, index, 0, lane])
+    return 1 / (1 + _SITE_SCATTER * (1 - staying) ** 2)
 
 
 @helper
@@ -108,17 +136,28 @@ def load_read(
     """Load a read's bases over the locus, with any clipped ones that could belong there."""
     read, extent = batch.reads[row.read], window.extent[0]
     profile, lead = profiles[read.profile], extent.inserted
-    if window.profiles[lane] != read.profile:
-        window.profiles[lane] = read.profile
+    reverse = int(window.by_context and read.flag & REVERSE != 0)
+    if window.profiles[lane] != 2 * read.profile + reverse:
+        window.profiles[lane] = 2 * read.profile + reverse
         set_gaps(profile, window.aligner, lane)
         for haplotype in range(extent.haplotypes):
             repeats = window.repeats[haplotype, : window.shapes[haplotype].repeats]
-            set_stutters(profile, repeats, window.aligner, haplotype, lane)
+            set_stutters(
+                profile,
+                window.columns[haplotype],
+                repeats,
+                reverse,
+                window.aligner,
+                haplotype,
+                lane,
+            )
+        scatters = is_gap_prone(profile) and locus.kind != SNV
+        window.powers[lane] = _power(window, lane) if scatters else 1.0
     low, high = locus.start - FLANK, locus.end + FLANK
     before = min(row.first, row.start - low + lead) if low < row.start == read.start else 0
     after = min(read.length - row.last, high - row.end + lead) if high > row.end == read.end else 0
     first, first_row = row.first - before, lead + row.start - low - before
-    last = min(row.last + after, first + high - low + 2 * (lead + _SLACK) - first_row)
+    last = min(row.last + after, first + high - low + 2 * (lead + window.slack) - first_row)
     set_read(profile, batch.data, read, first, last, first_row, window.aligner, lane)
 
 
@@ -129,8 +168,15 @@ def align_reads(window: Window, lanes: int, out: Array) -> None:
     straight = extent.margin - FLANK - extent.inserted
     for haplotype in range(extent.haplotypes):
         shape = window.shapes[haplotype]
-        below = shape.deleted + min(extent.inserted, _CLOSE) + _SLACK
-        above = shape.inserted + min(extent.deleted, _CLOSE) + _SLACK
+        below = shape.deleted + min(extent.inserted, _CLOSE) + window.slack
+        above = shape.inserted + min(extent.deleted, _CLOSE) + window.slack
         columns, repeats = window.columns[haplotype], window.repeats[haplotype, : shape.repeats]
         band = straight - below, below + above + 1
         align(columns, repeats, band, haplotype, lanes, window.aligner, out)
+    for lane in range(lanes):
+        if window.powers[lane] < 1:
+            best = 1e-300
+            for haplotype in range(extent.haplotypes):
+                best = max(best, out[lane, haplotype])
+            for haplotype in range(extent.haplotypes):
+                out[lane, haplotype] = best * (out[lane, haplotype] / best) ** window.powers[lane]

@@ -4,10 +4,12 @@ The priors are round figures for Illumina reads. Any read group outweighs them w
 thousand reads.
 """
 
+from typing import Any
+
 import numpy as np
 
 from allelic.calling.model.parameters import Parameter, Parameters
-from allelic.calling.repeats import PERIODS, rising_with_length
+from allelic.calling.repeats import COPIES, PERIODS, rising_with_length
 from allelic.jit.compiled import Array, Row, helper
 from allelic.reads.records import NO_QUALITY, QUALITIES, Codes, base_index
 from allelic.reads.scan import GOOD_QUALITY
@@ -17,6 +19,11 @@ Profiles = Array
 
 CONTEXTS = 64  # a base and the two that were sequenced before it
 INSERTION, DELETION = 0, 1
+# A run of equal bases errs by its length, up to this one, and by two overlapping words: its base,
+# its neighbours, and the next base out on either side. On nanopore reads that predicts unseen
+# sequence as well as a table of all five bases does, with half the numbers.
+RUN_CLASSES, RUN_WORDS = 4, 4 * 3 * 3 * 4
+_GAP_PRONE = 2e-4  # gaps per base; below it, a calibration's sample has too few to fill that table
 _GARBLED = 0.3  # the chance that a wholly poor stretch of a read means nothing; tuned
 _LIBRARY_ERROR = 1e-4  # of PCR and damage, which no base quality knows of
 _UNRATED_ERROR = 0.005  # of a base without a quality: about an Illumina run's mean
@@ -43,9 +50,32 @@ ERRORS = Parameters(
     substitution=Parameter(np.full((2, CONTEXTS, 4), 1 / 3), 1e-3, 100),
     gap_error=Parameter((1e-5, 2e-5), 1e-7, 0.2),  # insertions and deletions per base
     gap_extension=Parameter(0.3, 0.01, 0.9),
-    stutter=Parameter(_stutter(), 1e-6, 0.4),  # gains and losses per read, by period and copies
+    stutter=Parameter(_stutter(), 1e-6, 0.8),  # gains and losses per read, by period and copies
     stutter_extension=Parameter(0.15, 0.01, 0.9),
+    # Factors for runs of equal bases: on gains and losses, by side, length and word as the read
+    # meets it; and on the extension of each, by length.
+    run_context=Parameter(np.ones((2, 2, RUN_CLASSES, RUN_WORDS)), 1e-3, 1e3),
+    run_extension=Parameter(np.ones((2, COPIES)), 1e-2, 1e2),
 )
+
+
+@helper
+def is_gap_prone(profile: Profile) -> bool:
+    """Whether the reads gain and lose bases so often that this is fitted by context and strand."""
+    return bool(profile["gap_error"][INSERTION] + profile["gap_error"][DELETION] > _GAP_PRONE)
+
+
+@helper
+def run_word(base: Any, before: Any, after: Any, outer: Any) -> Any:
+    """From the indexes of a run's base and of those beside it, whether numbers or arrays."""
+    return ((base * 3 + (before - base - 1) % 4 % 3) * 3 + (after - base - 1) % 4 % 3) * 4 + outer
+
+
+@helper
+def by_ordinary_gaps(profile: Profile, loss: int, length: Any) -> Any:
+    """The chance that gaps which know no context take a base from a run, or add one."""
+    places = length * 1.0 if loss else (length + 1) / 4
+    return places * profile["gap_error"][loss] * (1 - profile["gap_extension"])
 
 
 @helper

@@ -28,7 +28,9 @@ def from_version_1(sample: dict[str, Any]) -> dict[str, Any]:
     profile = {name: sample.pop(name) for name in _ERRORS_1}
     profile["stutter"] = sample.pop("slip_error")
     profile["stutter_extension"] = sample.pop("slip_extension")
-    profile["mismatches"] = ERRORS.declared["mismatches"].prior  # it matters only between profiles
+    # The first matters only between profiles, and the others are factors of 1.
+    for name in ("mismatches", "run_context", "run_extension"):
+        profile[name] = ERRORS.declared[name].prior
 
     def against_typical(name: str, part: Any) -> float:
         return float(np.mean((np.array(sample[name], float) / typical[name])[part]))
