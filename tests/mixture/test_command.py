@@ -15,12 +15,13 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
+from scipy import stats
 
 import allelic
 from allelic import AllelicError
 from allelic.cli import main
 from allelic.files import table_batches
-from allelic.mixture import job
+from allelic.mixture import samples
 from tests.mixture.tables import EXAMPLE, HEADER, read_rows, simulate, table_text
 
 COMMAND = [sys.executable, "-m", "allelic", "genotype"]
@@ -165,7 +166,7 @@ def test_bad_arrays(x, message):
 
 
 def test_a_huge_table_is_written_but_not_kept(monkeypatch):
-    monkeypatch.setattr(job, "MAX_KEPT_ROWS", 10)
+    monkeypatch.setattr(samples, "MAX_KEPT_ROWS", 10)
     assert len(allelic.genotype(EXAMPLE).is_snv) == 200
     with pytest.raises(AllelicError, match="from the output"):
         _ = allelic.genotype(EXAMPLE, output="out").is_snv
@@ -204,10 +205,50 @@ def test_a_model_of_format_version_1_opens(tmp_path):
     assert result.fit.model.hot_spots == 0.04
 
 
+def test_a_model_of_format_version_1_calls_as_it_did_and_is_saved_whole(tmp_path):
+    """Version 1 had hot spots at μ = 0.95 and ρ = 0.02, from a depth of 60."""
+    (tmp_path / "old").write_text(VERSION_1)
+    x, n = np.array([48, 49, 900]), np.array([59, 60, 1000])
+    mu, size = np.array([0.99, 0.5, 0.02, 0.95]), 1 / np.array([0.01, 0.02, 0.03, 0.02]) - 1
+    pmf = stats.betabinom.pmf(x[:, None], n[:, None], mu * size, (1 - mu) * size)
+    pmf[1:, 0] = 0.96 * pmf[1:, 0] + 0.04 * pmf[1:, 3]
+    joint = pmf[:, :3] * [0.9, 0.07, 0.03]
+    for model, saved in [("old", "new"), ("new", None)]:
+        result = allelic.genotype(x, n, model=model, save_model=saved)
+        assert_allclose(result.posteriors, joint / joint.sum(axis=1, keepdims=True), 1e-8)
+
+
+@pytest.mark.parametrize("name", ["mixture-model-1.json", "mixture-model-1-beta-binomial.json"])
+def test_the_released_models_open_whole(data, tmp_path, name):
+    path = data.parent / "released" / name
+    allelic.genotype(EXAMPLE, model=path, json="fit")
+    kept = json.loads(path.read_text()) | {"version": 2}
+    written = json.loads((tmp_path / "fit").read_text())
+    assert all(written[key] == pytest.approx(value) for key, value in kept.items())
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"share": 1}, "shares in sum"),
+        ({"mu": 1}, "mu"),
+        ({"rho": 0}, "rho"),
+        ({"genotype": "CC"}, "needs genotype"),
+        ({"least_depth": None}, "needs genotype"),
+    ],
+)
+def test_bad_subclasses(tmp_path, change, message):
+    part = {"genotype": "AB", "share": 0.5, "mu": 0.9, "rho": 0.01, "least_depth": 0}
+    content = json.loads(VERSION_1) | {"version": 2, "subclasses": [part | change]}
+    (tmp_path / "model").write_text(json.dumps(content))
+    with pytest.raises(AllelicError, match=message):
+        allelic.genotype(EXAMPLE, model="model")
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "upgrade allelic"),
+        ('"version": 1', '"version": 3', "upgrade allelic"),
         ("allelic-mixture", "other", "not a model saved by"),
         ("}", "", "damaged"),
         ("0.04", "1", "hot_spots"),

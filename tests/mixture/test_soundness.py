@@ -10,6 +10,7 @@ from scipy import stats
 import allelic
 from allelic.mixture import Histogram, Model
 from allelic.mixture.bounded import Posterior
+from allelic.mixture.classes import COORDINATES
 from allelic.mixture.selection import Selection
 from allelic.mixture.settings import PRIORS
 from tests.mixture.tables import simulate
@@ -50,23 +51,13 @@ def test_simulated_genotypes_are_recovered(depth, pi, rho, family):
     assert np.sum(result.is_snv != (truth != "AA")) <= 3
 
 
-@pytest.mark.parametrize("depth", [200, 5000])
-def test_error_hot_spots_among_clean_loci_are_not_called(depth):
-    x, n, truth = simulate(3000, depth, (0.97, 0.02, 0.01), (0.999, 0.5, 0.001))
-    hot = np.flatnonzero(truth == "AA")[::20]
-    x[hot] = n[hot] * np.linspace(0.9, 0.98, len(hot))
-    for family in ("auto", "beta-binomial"):
-        result = allelic.genotype(x, n, family=family)
-        assert result.genotypes.tolist() == truth.tolist()
-    assert_allclose(result.fit.model.hot_spots, 0.05, rtol=0.25)
-
-
 def test_leaving_out_clean_loci_does_not_change_the_calls():
     x, n, _ = simulate(300_000, 25, (0.997, 0.002, 0.001), (0.998, 0.5, 0.01), rho=0.015)
     whole, listed = allelic.genotype(x, n), allelic.genotype(x[x < n], n[x < n])
     assert listed.fit.fewest_non_ref == 1
     assert listed.pi[0] > 0.99 > np.mean(listed.genotypes == "AA")
-    assert_allclose(listed.rho[0], 0.015, rtol=0.2)
+    errors = [result.fit.model.pmf(25)[20:25, 0] for result in (listed, whole)]
+    assert_allclose(*(some / some.sum() for some in errors), rtol=0.1)
     assert np.sum(listed.is_snv != whole.is_snv[x < n]) <= 3
 
 
@@ -98,16 +89,19 @@ def test_beta_binomial_matches_scipy():
 
 
 @pytest.mark.parametrize("cut", [0, 1, 3])
-def test_gradient_matches_differences_of_the_log_posterior(cut):
+def test_derivatives_match_differences_of_the_log_posterior(cut):
     x, n, _ = simulate(500, 60, (0.8, 0.15, 0.05), rho=0.03)
     table = Selection(Histogram.of(x[n - x >= cut], n[n - x >= cut]))
     assert table.cut == cut
-    at, point = Posterior(table, PRIORS).at, np.linspace(-1, 1, 9)
-    slopes = [
-        (at(point + nudge).log_posterior - at(point - nudge).log_posterior) / 2e-4
-        for nudge in 1e-4 * np.eye(9)
-    ]
-    assert_allclose(at(point).gradient, slopes, 1e-4, 1e-3)
+    surface, point = Posterior(table, PRIORS), np.linspace(-1, 1, COORDINATES)
+
+    def slopes(of):
+        nudges = 1e-3 * np.eye(COORDINATES)
+        return [(of(surface.at(point + d)) - of(surface.at(point - d))) / 2e-3 for d in nudges]
+
+    gradient, hessian = surface.slope_and_curvature(surface.at(point))
+    assert_allclose(gradient, slopes(lambda near: near.log_posterior), 1e-4, 1e-3)
+    assert_allclose(hessian, slopes(lambda near: surface.slope_and_curvature(near)[0]), 0.02, 0.02)
 
 
 @settings(max_examples=40)

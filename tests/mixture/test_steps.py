@@ -13,6 +13,7 @@ import allelic
 from allelic import mixture
 from allelic.cli import main
 from allelic.mixture import Histogram, Priors
+from allelic.mixture.histogram import Total
 from tests.mixture.tables import simulate
 
 PI, MU = (0.8, 0.15, 0.05), (0.99, 0.5, 0.01)
@@ -83,5 +84,8 @@ def test_histograms_count_each_pair_once_however_they_are_split(pairs):
     whole, index = Histogram.indexed(x, n)
     assert (whole.ref_count[index].tolist(), whole.depth[index].tolist()) == (list(x), list(n))
     assert len(whole) == len(set(pairs))
-    total = Histogram.total(Histogram.of(x[i : i + 4], n[i : i + 4]) for i in range(0, len(x), 4))
+    stream = Total()
+    for start in range(0, len(x), 4):
+        stream.add(Histogram.of(x[start : start + 4], n[start : start + 4]))
+    total = stream.histogram()
     assert total.loci.tolist() == whole.loci.tolist() == np.bincount(index).tolist()

@@ -1,7 +1,8 @@
 """Call SNVs from a table of allele counts, by fitting a mixture of three genotypes.
 
 The table needs two of the columns refCount, NrefCount and depth. It may be tab-, comma- or
-semicolon-separated, gzipped, or an Excel workbook; GATK, TitanCNA and FACETS tables work too.
+semicolon-separated, gzipped, or an Excel workbook; GATK, TitanCNA, FACETS and MAF tables work too.
+Each sample of a table is fitted apart.
 """
 
 import argparse
@@ -27,7 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--posteriors", action="store_true", help="add the genotype and its three probabilities")
     add("--threshold", type=float, default=THRESHOLD, metavar="P",
         help="the probability of AB or BB that makes an SNV (default: %(default)s)")
-    add("--sample", metavar="NAME", help="the sample's name in a VCF (default: the table's)")
+    add("--sample", metavar="NAME",
+        help="the sample's name in a VCF, or the one of several to write (default: the table's)")
     add("--trace", action="store_true", help="print each iteration")
     add("-q", "--quiet", action="store_true", help="do not print the fit")
     add("--json", metavar="FILE", help="write the fit and its course")

@@ -13,6 +13,7 @@ from allelic.mixture.settings import DEFAULTS, GENOTYPES, FitOptions
 
 # Wide enough for a tumour, whose normal cells pull AB and BB towards the reference.
 SOUND_MU = ((0.9, 1.0), (0.2, 0.85), (0.0, 0.35))
+_MORE_PARAMETERS = 3  # what BIC charges the robust fit for: a ρ for each genotype
 
 
 def fit(counts: Histogram, settings: FitOptions = DEFAULTS) -> Fit:
@@ -42,13 +43,16 @@ def _drift(model: Model) -> str:
 
 
 def _misfit(plain: Fit, robust: Fit, counts: Histogram, table: Selection) -> str:
-    """Says so if the robust fit is clearly the better one, by BIC, and it changes a call."""
+    """Says so if the robust fit changes a call, and is clearly the better or loci are missing."""
     gain = table.log_likelihood(robust.model) - table.log_likelihood(plain.model)
-    if gain <= len(GENOTYPES) / 2 * np.log(max(counts.size, 1)):
+    is_worse = gain > _MORE_PARAMETERS / 2 * np.log(max(counts.size, 1))
+    if not (is_worse or table.cut):
         return ""
     ours, theirs = (fit.caller.call(counts.ref_count, counts.depth) for fit in (plain, robust))
     differ = (ours.is_snv != theirs.is_snv) | (ours.is_snv & (ours.genotypes != theirs.genotypes))
     if not differ.any():
         return ""
     changed = f"{counts.loci[differ].sum():,} of the calls"
+    if not is_worse:
+        return f"it does not allow for loci that the table left out, which changes {changed}"
     return f"it explains the counts worse, by {gain:,.1f} in log-likelihood, and changes {changed}"

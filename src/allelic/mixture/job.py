@@ -1,29 +1,29 @@
 """``allelic.genotype``: from an allele-count table to SNV calls."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from allelic.errors import AllelicError, UsageError
 from allelic.files.output import StrPath, check_outputs
 from allelic.files.table_writer import dialect_of
 from allelic.files.tables import Frame
 from allelic.files.vcf import is_vcf
-from allelic.mixture import Fit, FitOptions, Genotyping, Histogram, Model, Priors, fit
-from allelic.mixture.model_file import load_model, parameters
+from allelic.mixture import FitOptions, Genotyping, Model, Priors
+from allelic.mixture.model_file import Saved, described, load_model, parameters
 from allelic.mixture.model_file import save_model as save
+from allelic.mixture.samples import fit_samples
 from allelic.mixture.settings import DEFAULTS, PLOT_DEPTH, THRESHOLD, PerClass, in_order
 from allelic.mixture.tables.calls import write_calls
 from allelic.mixture.tables.counts import CountTable, counts_in_memory, open_counts
 
 MAX_PLOT_DEPTH = 1_000_000
-MAX_KEPT_ROWS = 20_000_000  # past this, the calls of a table that is written out are not kept
 
 
 def genotype(
@@ -68,25 +68,23 @@ def genotype(
         raise UsageError("a saved `model` is applied as it is; leave out the options of the fit")
     inputs = [path for path in (counts, model) if isinstance(path, str | os.PathLike)]
     _check_outputs(output, [json, save_model, report], plots, inputs)
-    given = model if model is None or isinstance(model, Model) else load_model(model)
+    given = _given(model)
     named = {"ref": ref_column, "alt": alt_column, "depth": depth_column}
 
     with _open(counts, depth, {role: name for role, name in named.items() if name}) as table:
-        histogram, rows = _read(table, keep_all=output is None)
-        fitted = Fit(given, given.for_other_data()) if given else fit(histogram, settings)
-        columns = tuple(table.table.header[column] for column in table.columns.values())
-        result = Genotyping(table.table.name, columns, fitted, histogram, threshold, rows)
+        result = fit_samples(table, given or settings, threshold, keep_all=output is None)
+        callers = {name: one.fit.caller for name, one in (result.samples or {"": result}).items()}
         if output is not None and is_vcf(output):
             from allelic.mixture.tables.vcf import write_vcf
 
-            write_vcf(output, table, fitted.caller, threshold, sample or _sample_name(counts))
+            write_vcf(output, table, callers, threshold, _vcf_names(result, sample, counts))
         elif output is not None:
-            write_calls(output, table, fitted.caller, threshold, posteriors=posteriors)
+            write_calls(output, table, callers, threshold, posteriors=posteriors)
 
     if save_model is not None:
-        save(save_model, fitted.caller)
+        save(save_model, _with_samples(result, lambda one: described(one.fit.caller)))
     if json is not None:
-        save(json, fitted.model, _details(result, None if given else settings))
+        save(json, _with_samples(result, lambda one: _details(one, None if given else settings)))
     if report is not None or plots is not None:
         from allelic.mixture.report.page import genotype_page
 
@@ -128,32 +126,36 @@ def _open(
     return nullcontext(counts_in_memory(counts, named))
 
 
-def _read(table: CountTable, *, keep_all: bool) -> tuple[Histogram, list[NDArray[np.int32]] | None]:
-    """The table's histogram, and its rows' counts unless they are too many."""
-    kept: list[NDArray[np.int32]] | None = []
-
-    def parts() -> Iterator[Histogram]:
-        nonlocal kept
-        rows = 0
-        for _, ref_count, _, depth in table:
-            rows += len(depth)
-            if kept is not None and (keep_all or rows <= MAX_KEPT_ROWS):
-                kept.append(np.array([ref_count, depth], np.int32))
-            else:
-                kept = None
-            yield Histogram.of(ref_count, depth)
-
-    return Histogram.total(parts()), kept
+def _given(model: StrPath | Model | None) -> Saved | None:
+    if isinstance(model, Model):
+        return Saved(model, {})
+    return None if model is None else load_model(model)
 
 
-def _sample_name(counts: Any) -> str:
-    if not isinstance(counts, str | os.PathLike) or counts == "-":
-        return "sample"
-    return Path(os.fspath(counts).removesuffix(".gz")).stem
+def _vcf_names(result: Genotyping, sample: str | None, counts: Any) -> dict[str, str]:
+    """The samples that a VCF holds, and the name that each has there."""
+    names = list(result.samples) or [""]
+    if not sample:
+        is_file = isinstance(counts, str | os.PathLike) and counts != "-"
+        stem = Path(os.fspath(counts).removesuffix(".gz")).stem if is_file else "sample"
+        return {name: name or stem for name in names}
+    if result.stacked and sample not in names:
+        raise UsageError(f"`sample` must be one of the table's: {', '.join(names)[:200]}")
+    return {sample if sample in names else names[0]: sample}
+
+
+def _with_samples(
+    result: Genotyping, describe: Callable[[Genotyping], dict[str, object]]
+) -> dict[str, object]:
+    if len(result.samples) < 2:
+        return describe(result)
+    return describe(result) | {"samples": {k: describe(one) for k, one in result.samples.items()}}
 
 
 def _details(result: Genotyping, settings: FitOptions | None) -> dict[str, object]:
     return {
+        **described(result.fit.model),
+        "doubts": result.doubts,
         "log_posterior": result.log_posterior,
         "iterations": result.iterations,
         "converged": result.fit.converged,

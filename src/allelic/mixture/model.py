@@ -13,6 +13,7 @@ from allelic.mixture.steps import Floats
 
 NO_GENOTYPE = "NA"
 LOWEST_ERROR_RATE = 1e-4
+AA, AB, BB = range(3)
 
 
 class Calls(NamedTuple):
@@ -23,6 +24,16 @@ class Calls(NamedTuple):
     posteriors: Floats  # (T, 3): the probabilities of AA, AB and BB
 
 
+class Subclass(NamedTuple):
+    """Loci of one genotype with a μ and ρ of their own: error hot spots, or minor variants."""
+
+    genotype: int
+    share: float  # of the genotype's loci
+    mu: float
+    rho: float
+    least_depth: int = 0  # no shallower locus is a member
+
+
 @dataclass(frozen=True)
 class Model:
     """Each class's weight π, reference-read probability μ and, if beta-binomial, dispersion ρ."""
@@ -30,7 +41,18 @@ class Model:
     pi: Floats
     mu: Floats
     rho: Floats | None = None
-    hot_spots: float = 0.0  # if beta-binomial, the share of deep AA loci that are far noisier
+    subclasses: tuple[Subclass, ...] = ()  # if beta-binomial
+
+    @property
+    def hot_spots(self) -> float:
+        """The share of the AA loci that have error rates of their own."""
+        return sum(part.share for part in self.subclasses if part.genotype == AA)
+
+    @property
+    def minor(self) -> Subclass | None:
+        """The largest subclass of AB: variants in far fewer than half of the reads."""
+        parts = [part for part in self.subclasses if part.genotype == AB]
+        return max(parts, key=lambda part: part.share, default=None)
 
     @property
     def family(self) -> str:
@@ -41,8 +63,15 @@ class Model:
         if self.rho is None:
             return steps.log_likelihoods(ref_count, depth, self.mu)
         counts = BetaBinomial(ref_count, depth)
-        ordinary = counts.log_likelihoods(self.mu, self.rho)
-        return counts.with_hot_spots(ordinary, self.hot_spots) if self.hot_spots else ordinary
+        mixed = counts.log_likelihoods(self.mu, self.rho)
+        for genotype in {part.genotype for part in self.subclasses}:
+            parts = [part[1:] for part in self.subclasses if part.genotype == genotype]
+            share, mu, rho, least_depth = steps.floats(parts).T
+            shares = (share[:, np.newaxis] * (np.ravel(depth) >= least_depth[:, np.newaxis])).T
+            weights = np.column_stack([1 - shares.sum(axis=1), shares])
+            each = np.column_stack([mixed[:, genotype], counts.log_likelihoods(mu, rho)])
+            _, mixed[:, genotype] = steps.bayes(weights, each)
+        return mixed
 
     def pmf(self, depth: int) -> Floats:
         """Each class's probability of 0 to ``depth`` reference reads, of shape (depth + 1, 3)."""

@@ -3,17 +3,29 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from allelic.errors import AllelicError
 from allelic.files.output import StrPath, staged
-from allelic.mixture import Model
-from allelic.mixture.settings import by_class, weights
+from allelic.mixture.model import Model, Subclass
+from allelic.mixture.settings import GENOTYPES, by_class, weights
 
-FORMAT, VERSION = "allelic-mixture", 1
-MAX_BYTES = 16 << 20
+FORMAT, VERSION = "allelic-mixture", 2
+MAX_BYTES, MAX_SUBCLASSES = 16 << 20, 100
+_LOWEST_RHO, _HIGHEST_RHO = 1e-9, 0.999
+_HOT_SPOTS_1 = {
+    "genotype": "AA",
+    "mu": 0.95,
+    "rho": 0.02,
+    "least_depth": 60,
+}  # version 1 fixed these
+
+
+class Saved(NamedTuple):
+    model: Model
+    samples: dict[str, Model]  # those with a model of their own
 
 
 def parameters(model: Model) -> dict[str, object]:
@@ -27,14 +39,20 @@ def parameters(model: Model) -> dict[str, object]:
     return {**values, "rho": model.rho.tolist(), "hot_spots": model.hot_spots}
 
 
-def save_model(path: StrPath, model: Model, details: Mapping[str, object] = {}) -> None:
-    """Write a model, and any ``details`` of its fit, which loading ignores."""
-    content = {"format": FORMAT, "version": VERSION, **parameters(model), **details}
+def described(model: Model) -> dict[str, object]:
+    """The ``parameters``, and the subclasses that complete them."""
+    parts = [part._asdict() | {"genotype": GENOTYPES[part.genotype]} for part in model.subclasses]
+    return parameters(model) | ({"subclasses": parts} if parts else {})
+
+
+def save_model(path: StrPath, description: Mapping[str, object]) -> None:
+    """Write a ``described`` model, with any ``samples``. Loading ignores other keys."""
+    content = {"format": FORMAT, "version": VERSION, **description}
     with staged(path) as draft:
         draft.write_text(json.dumps(content, indent=2, allow_nan=False) + "\n")
 
 
-def load_model(path: StrPath) -> Model:
+def load_model(path: StrPath) -> Saved:
     with Path(path).open("rb") as file:
         text = file.read(MAX_BYTES + 1)
     if len(text) > MAX_BYTES:
@@ -45,15 +63,28 @@ def load_model(path: StrPath) -> Model:
         raise AllelicError(f"{path} is not a saved model, or is damaged: {error}") from error
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise AllelicError(f"{path} is not a model saved by allelic genotype")
-    if (version := content.get("version")) != VERSION:
+    if (version := content.get("version")) not in (1, VERSION):
         raise AllelicError(
-            f"{path} has format version {version!r:.20} and this release reads version {VERSION}; "
+            f"{path} has format version {version!r:.20} and this release reads up to {VERSION}; "
             "upgrade allelic"
         )
     try:
-        return _model(content)
+        if version == 1:
+            return Saved(_model(_migrated(content)), {})
+        samples = content.get("samples", {})
+        if not (isinstance(samples, dict) and all(isinstance(s, dict) for s in samples.values())):
+            raise AllelicError("samples must hold a model for each name")
+        return Saved(_model(content), {name: _model(one) for name, one in samples.items()})
     except AllelicError as error:
         raise AllelicError(f"{path}: {error}") from error
+
+
+def _migrated(content: dict[str, Any]) -> dict[str, Any]:
+    """Version 1 as version 2: its hot spots become a subclass."""
+    share = content.get("hot_spots", 0)
+    if not (isinstance(share, int | float) and 0 <= share < 1):
+        raise AllelicError("hot_spots must be a share, below 1")
+    return content | {"subclasses": [_HOT_SPOTS_1 | {"share": share}] if share else []}
 
 
 def _model(content: dict[str, Any]) -> Model:
@@ -63,8 +94,30 @@ def _model(content: dict[str, Any]) -> Model:
         return Model(pi, mu)
     if content.get("family") != "beta-binomial":
         raise AllelicError("the family must be binomial or beta-binomial")
-    rho = np.array(by_class("rho", content.get("rho", []), 1e-9, 0.999))
-    hot_spots = content.get("hot_spots", 0)
-    if not (isinstance(hot_spots, int | float) and 0 <= hot_spots < 1):
-        raise AllelicError("hot_spots must be a share, below 1")
-    return Model(pi, mu, rho, hot_spots)
+    rho = np.array(by_class("rho", content.get("rho", []), _LOWEST_RHO, _HIGHEST_RHO))
+    return Model(pi, mu, rho, _subclasses(content.get("subclasses", [])))
+
+
+def _subclasses(entries: Any) -> tuple[Subclass, ...]:
+    try:
+        parts = tuple(
+            Subclass(
+                GENOTYPES.index(entry["genotype"]),
+                float(entry["share"]),
+                float(entry["mu"]),
+                float(entry["rho"]),
+                int(float(entry["least_depth"])),
+            )
+            for entry in entries
+        )
+    except (KeyError, TypeError, ValueError, OverflowError):
+        raise AllelicError(f"each of the subclasses needs {', '.join(Subclass._fields)}") from None
+    if len(parts) > MAX_SUBCLASSES:
+        raise AllelicError(f"it is above the limit of {MAX_SUBCLASSES} subclasses")
+    for part in parts:
+        total = sum(other.share for other in parts if other.genotype == part.genotype)
+        if not (0 <= part.share <= total < 1 and 0 < part.mu < 1):
+            raise AllelicError("a subclass's mu, and a genotype's shares in sum, lie from 0 to 1")
+        if not _LOWEST_RHO <= part.rho <= _HIGHEST_RHO:
+            raise AllelicError(f"a subclass's rho lies from {_LOWEST_RHO:g} to {_HIGHEST_RHO:g}")
+    return parts

@@ -79,14 +79,16 @@ def log_posterior(
     loci: ArrayLike = 1,
 ) -> float:
     """Step 6: ℓ + ln Dirichlet(π; δ) + Σ_k ln Beta(μ_k; α_k, β_k), constants included."""
-    return log_likelihood(ref_count, depth, pi, mu, loci=loci) + log_prior(pi, mu, priors)
+    return log_likelihood(ref_count, depth, pi, mu, loci=loci) + float(log_prior(pi, mu, priors))
 
 
-def log_prior(pi: ArrayLike, mu: ArrayLike, priors: Priors) -> float:
+def log_prior(pi: ArrayLike, mu: ArrayLike, priors: Priors) -> Floats:
     alpha, beta, delta = floats([priors.alpha, priors.beta, priors.delta])
-    dirichlet = gammaln(delta.sum()) + np.sum(xlogy(delta - 1, floats(pi)) - gammaln(delta))
+    dirichlet = gammaln(delta.sum()) + np.sum(
+        xlogy(delta - 1, floats(pi)) - gammaln(delta), axis=-1
+    )
     betas = xlogy(alpha - 1, floats(mu)) + xlog1py(beta - 1, -floats(mu)) - betaln(alpha, beta)
-    return float(dirichlet + betas.sum())
+    return floats(dirichlet + betas.sum(axis=-1))
 
 
 def bayes(pi: ArrayLike, log_likelihoods: Floats) -> tuple[Floats, Floats]:

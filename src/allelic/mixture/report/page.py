@@ -1,5 +1,6 @@
 """The report of ``allelic genotype``."""
 
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -9,45 +10,64 @@ from matplotlib.ticker import MaxNLocator
 from allelic.mixture import GENOTYPES, FitOptions, Genotyping
 from allelic.mixture.histogram import Ints
 from allelic.mixture.report import text as genotype_text
-from allelic.mixture.steps import Floats
+from allelic.mixture.steps import Floats, floats
 from allelic.report.page import COLOURS, GREY, Page
 
 _MEANINGS = ("homozygous reference", "heterozygous", "homozygous variant")
 _LABELS = [f"{name}, {meaning}" for name, meaning in zip(GENOTYPES, _MEANINGS, strict=True)]
 _BINS = 25
-_MOST_DEPTHS = 200
+_MOST_DEPTHS = 100
 _MOST_TRACE_ROWS = 30
 
 
 def genotype_page(result: Genotyping, settings: FitOptions | None, plot_depth: int) -> Page:
     """``settings`` are those of the fit, if there was one."""
     page = Page("SNV calls from allele counts", subtitle=Path(result.source).name)
+    if len(result.samples) < 2:
+        _facts(page, result)
+    for doubt in genotype_text.doubts(result):
+        page.note(doubt)
+    if len(result.samples) > 1:
+        header, *rows = genotype_text.samples(result)
+        page.table([name[0].upper() + name[1:] for name in header], rows)
+    for number, (name, sample) in enumerate(genotype_text.own_fits(result).items(), 1):
+        if name:
+            page.section(f"Sample {name}")
+            _facts(page, sample)
+        suffix = f"-{number}" * (number > 1)
+        _fit(page, sample)
+        _figures(page, sample, plot_depth, suffix)
+        if settings:
+            _course(page, sample, settings, suffix)
+    if settings:
+        _settings(page, settings)
+    return page
+
+
+def _facts(page: Page, result: Genotyping) -> None:
     page.facts(
         {
             "Loci": f"{result.loci:,}",
             "Called as SNVs": f"{result.snvs:,}",
-            "Median depth": f"{_depth_quantiles(result, 1)[0]:,}",
+            "Median depth": f"{result.histogram.depth_quantiles(1)[0]:,}",
             "Mixture": result.family,
         }
     )
-    for note in genotype_text.notes(result):
-        page.note(note)
-    _fit(page, result)
+
+
+def _figures(page: Page, result: Genotyping, plot_depth: int, suffix: str) -> None:
     if result.histogram.covered().size:
         page.section("Observed against fitted")
         caption = (
             "Loci by their share of non-reference reads, and the number that the fit expects at "
             "the same depths. Bars far from the black line are loci that the model explains badly."
         )
-        with page.figure("allele-fractions", caption) as axes:
+        with page.figure(f"allele-fractions{suffix}", caption) as axes:
             _draw_fractions(axes, result)
     page.section("The three classes")
     caption = f"Each class's probability of a reference count at depth {plot_depth:,}."
-    with page.figure("pmf", caption) as axes:
+    with page.figure(f"pmf{suffix}", caption) as axes:
         _draw_pmfs(axes, result, plot_depth)
-    if settings:
-        _course(page, result, settings)
-    return page
 
 
 def _fit(page: Page, result: Genotyping) -> None:
@@ -63,12 +83,15 @@ def _fit(page: Page, result: Genotyping) -> None:
         ["Genotype", *map(_greek, header[1:-1]), "Loci where likeliest"],
         [[label, *row[1:]] for label, row in zip(_LABELS, rows, strict=True)],
     )
+    for note in genotype_text.notes(result):
+        page.text(note)
+    page.text(f"The counts are those in the columns {', '.join(result.columns)}.")
 
 
-def _course(page: Page, result: Genotyping, settings: FitOptions) -> None:
+def _course(page: Page, result: Genotyping, settings: FitOptions, suffix: str) -> None:
     page.section("Convergence")
     caption = f"The fit ends when an iteration gains less than {settings.epsilon:g}."
-    with page.figure("log-posterior", caption, size=(7.6, 2.6)) as axes:
+    with page.figure(f"log-posterior{suffix}", caption, size=(7.6, 2.6)) as axes:
         axes.plot(range(1, result.iterations + 1), result.log_posterior, marker="o")
         axes.set(xlabel="Iteration", ylabel="Log-posterior")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -77,14 +100,15 @@ def _course(page: Page, result: Genotyping, settings: FitOptions) -> None:
         rows = [*rows[: _MOST_TRACE_ROWS - 1], rows[-1]]
     page.table([_greek(name) for name in header[:8]], [row[:8] for row in rows])
 
-    page.section("FitOptions")
+
+def _settings(page: Page, settings: FitOptions) -> None:
+    page.section("Settings")
     priors = settings.priors
     values = zip(GENOTYPES, settings.pi, settings.mu, *vars(priors).values(), strict=True)
     page.table(
         ["Genotype", "Starting π", "Starting μ", "Prior α", "Prior β", "Prior δ"],
         [[name, *(f"{number:g}" for number in numbers)] for name, *numbers in values],
     )
-    page.text(f"The counts are those in the columns {', '.join(result.columns)}.")
 
 
 def _greek(name: str) -> str:
@@ -121,26 +145,26 @@ def _draw_fractions(axes: Axes, result: Genotyping) -> None:
 
 def _expected_by_bin(result: Genotyping) -> Floats:
     """The share of loci that the fit puts in each class and bin, of shape (3, bins)."""
-    model, shares = result.fit.caller, np.zeros((len(GENOTYPES), _BINS))
-    depths = np.unique(_depth_quantiles(result, _MOST_DEPTHS), return_counts=True)
-    for depth, times in zip(*depths, strict=True):
-        # Past a thousand reads the depth hardly changes what falls in a bin.
-        ref_count = np.arange((reads := min(depth, 1000)) + 1 - result.fit.fewest_non_ref)
-        joint = model.pi * model.pmf(reads)[ref_count]
-        bins = _bin(ref_count, reads)
-        shares += [times * np.bincount(bins, part, _BINS) / joint.sum() for part in joint.T]
-    return shares / _MOST_DEPTHS
+    model, cut = result.fit.caller, result.fit.fewest_non_ref
+
+    @cache
+    def binned(depth: int, pairs: int) -> Floats:
+        """Of the loci at this depth, those with fewer non-reference reads than ``pairs``."""
+        ref_count = depth - np.arange(min(pairs, depth + 1))
+        joint = model.pi * np.exp(model.log_likelihoods(ref_count, depth))
+        return floats([np.bincount(_bin(ref_count, depth), part, _BINS) for part in joint.T])
+
+    def listed(depth: int) -> Floats:
+        reads = min(depth, 1000)  # past this the depth hardly changes what falls in a bin
+        shares = (binned(reads, reads + 1) - binned(depth, cut)).clip(0)
+        return floats(shares / shares.sum())
+
+    depths = result.histogram.depth_quantiles(_MOST_DEPTHS).tolist()
+    return floats(np.mean([listed(depth) for depth in depths], axis=0))
 
 
 def _bin(ref_count: Ints, depth: Ints | int) -> Ints:
     return np.minimum((depth - ref_count) * _BINS // depth, _BINS - 1)
-
-
-def _depth_quantiles(result: Genotyping, number: int) -> Ints:
-    """Evenly spaced quantiles of the covered loci's depth. One gives the median."""
-    counts = result.histogram.covered()  # sorted by depth
-    ranks = (np.arange(number) + 0.5) / number * counts.size
-    return np.append(counts.depth, 0)[counts.loci.cumsum().searchsorted(ranks)]
 
 
 def _legend(axes: Axes) -> None:

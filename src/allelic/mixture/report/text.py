@@ -8,7 +8,8 @@ from allelic.mixture.settings import GENOTYPES
 
 Cells = list[list[str]]  # a header and its rows
 
-_NOTABLE_SHARE = 0.005
+_NOTABLE_SHARE, _NOTABLE_LOCI = 0.005, 3
+_MOST_IN_FULL = 4  # more samples get a row each
 
 
 def course(result: Genotyping) -> str:
@@ -22,11 +23,9 @@ def course(result: Genotyping) -> str:
 
 
 def notes(result: Genotyping) -> list[str]:
-    """What the reader must know before trusting the calls."""
-    fit, said = result.fit, []
-    if fit.reason and result.family == "binomial":
-        said.append(f"This fit is unsound: {fit.reason}. Without --family, a sound one is used.")
-    elif fit.reason:
+    """What the reader should know of the fit, apart from its ``doubts``."""
+    fit, model, said = result.fit, result.fit.model, []
+    if fit.reason and result.family != "binomial":
         said.append(
             f"The plain binomial fit is unsound here: {fit.reason}. The calls come from a "
             "beta-binomial mixture whose classes are held to their meaning."
@@ -37,19 +36,45 @@ def notes(result: Genotyping) -> list[str]:
             f"Every covered locus has at least {reads}, so the fit allows for loci that the table "
             "left out, and pi includes them."
         )
-    if fit.model.hot_spots >= _NOTABLE_SHARE:
+    if (minor := model.minor) and minor.share * result.genotype_counts["AB"] >= _NOTABLE_LOCI:
         said.append(
-            f"{fit.model.hot_spots:.1%} of the deep AA loci are taken as error hot spots, with "
-            "about 5% non-reference reads. Variants at such fractions are not called."
+            f"{minor.share:.0%} of AB is taken as minor variants, in about {1 - minor.mu:.1%} of "
+            "the reads. AB's mu is that of the rest."
         )
-    if not fit.converged:
-        said.append("The fit has not converged. Raise --max-iterations.")
-    if "file1r" in map(str.lower, result.columns):
+    if model.hot_spots >= _NOTABLE_SHARE:
         said.append(
-            "These are the counts of the first sample. For the second, add "
-            "--ref-column File2R --alt-column File2A."
+            f"{model.hot_spots:.1%} of AA is taken as error hot spots. AA's mu is that of the rest."
         )
     return said
+
+
+def samples(result: Genotyping) -> Cells:
+    """A row for each sample."""
+    return [["sample", "loci", "SNVs", "mixture", "fitted to"]] + [
+        [name, f"{one.loci:,}", f"{one.snvs:,}", one.family, _basis(one, result)]
+        for name, one in result.samples.items()
+    ]
+
+
+def own_fits(result: Genotyping) -> dict[str, Genotyping]:
+    """The results to describe in full, by sample. A name is empty if it would say nothing."""
+    if len(result.samples) < 2:
+        return {"": result}
+    return dict(result.samples) if len(result.samples) <= _MOST_IN_FULL else {}
+
+
+def doubts(result: Genotyping) -> list[str]:
+    """Those of every sample."""
+    if len(result.samples) < 2:
+        return [f"Take care. {doubt}" for doubt in result.doubts]
+    named = result.samples.items()
+    return [f"Take care with {name}. {doubt}" for name, one in named for doubt in one.doubts]
+
+
+def _basis(sample: Genotyping, whole: Genotyping) -> str:
+    if not sample.iterations:
+        return "other data"
+    return "all samples" if whole.stacked and sample.fit is whole.fit else "itself"
 
 
 def classes(result: Genotyping) -> Cells:
@@ -73,14 +98,23 @@ def trace(result: Genotyping) -> Cells:
 
 def summary(result: Genotyping, *, with_trace: bool = False) -> str:
     """The fit as plain text."""
-    found = f"{result.source}: {result.snvs:,} of {result.loci:,} loci are SNVs"
-    blocks = [f"{found}, at a probability of {result.threshold:g} or more.\n{course(result)}"]
-    if with_trace and result.iterations:
-        blocks.append(_aligned(trace(result)))
-    blocks.append(_aligned(classes(result)))
-    return "\n\n".join(
-        blocks + [textwrap.fill(note, 88, break_on_hyphens=False) for note in notes(result)]
-    )
+    blocks = []
+    if len(result.samples) > 1:
+        blocks += [
+            f"{result.source} holds {len(result.samples):,} samples.",
+            _aligned(samples(result)),
+        ]
+    for name, one in own_fits(result).items():
+        found = f"{name or one.source}: {one.snvs:,} of {one.loci:,} loci are SNVs"
+        blocks.append(f"{found}, at a probability of {one.threshold:g} or more.\n{course(one)}")
+        if with_trace and one.iterations:
+            blocks.append(_aligned(trace(one)))
+        blocks += [_aligned(classes(one)), *map(_wrapped, notes(one))]
+    return "\n\n".join([*blocks, *map(_wrapped, doubts(result))])
+
+
+def _wrapped(paragraph: str) -> str:
+    return textwrap.fill(paragraph, 88, break_on_hyphens=False)
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> str:

@@ -1,16 +1,21 @@
 """Allele-count tables, in our own layout or another tool's, from a file or from memory."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from itertools import count, takewhile
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from allelic.errors import AllelicError, UsageError
 from allelic.files.output import StrPath
-from allelic.files.table_batches import BATCH_ROWS, Batch, BatchReader, Ints
+from allelic.files.table_batches import BATCH_ROWS, Batch, BatchReader, Ints, text_columns
 from allelic.files.tables import Table, key, open_table
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MAX_DEPTH = 100_000_000
 
@@ -23,6 +28,7 @@ COUNT_NAMES = {
     ),
     "depth": ("depth", "totalCount", "totalDepth", "DP", "t_depth"),
 }
+SAMPLE_NAMES = ("sample", "sampleName", "sampleID", "Tumor_Sample_Barcode")
 LOCUS_NAMES = (
     ("chr", "chrom", "chromosome", "contig", "seqnames"),
     ("position", "pos", "Start_Position"),
@@ -31,46 +37,84 @@ LOCUS_NAMES = (
 )
 
 
-class Counts(NamedTuple):
-    """Some rows of a table, and their checked counts."""
+Roles = dict[str, int]  # the columns of ref, alt and depth
 
-    batch: Batch
+
+class Counts(NamedTuple):
+    """One sample's rows in a batch, and their checked counts."""
+
+    sample: str  # empty if the table names none
+    rows: Ints | slice
     ref_count: Ints
     alt_count: Ints
     depth: Ints
 
+    @property
+    def first_row(self) -> int:
+        return 0 if isinstance(self.rows, slice) else int(self.rows[0])
+
 
 @dataclass(frozen=True)
 class CountTable:
-    """A table that can be read more than once. ``columns`` maps ref, alt and depth to indexes."""
+    """A table that can be read more than once, as batches with each sample's counts.
+
+    Samples stand side by side, each with ``columns`` of its own, or are stacked, and then
+    ``labels`` gives the sample of each row.
+    """
 
     table: Table
-    columns: dict[str, int]
+    columns: dict[str, Roles]
     batches: Iterable[Batch]
+    labels: Callable[[Batch], "pl.DataFrame"] | None
 
-    def __iter__(self) -> Iterator[Counts]:
-        return map(self._checked, self.batches)
+    def __iter__(self) -> Iterator[tuple[Batch, list[Counts]]]:
+        first_lines: dict[str, int] = {}
+        for batch in self.batches:
+            numbers = iter(batch.numbers)
+            samples = [
+                Counts(name, slice(None), *self._checked(batch, roles, numbers))
+                for name, roles in self.columns.items()
+            ]
+            if self.labels:
+                samples = list(_unstacked(samples[0], self.labels(batch)))
+                first_lines = {s.sample: batch.lines[s.first_row] for s in samples} | first_lines
+                if "" in first_lines and len(first_lines) > 1:
+                    raise self.table.error(first_lines[""], _sample_column(self.table), "is empty")
+            yield batch, samples
 
-    def _checked(self, batch: Batch) -> Counts:
-        counts = dict(zip(self.columns, batch.numbers, strict=True))
+    def titles(self, sample: str) -> tuple[str, ...]:
+        roles = self.columns["" if self.labels else sample]
+        return tuple(self.table.header[column] for column in roles.values())
+
+    def _checked(
+        self, batch: Batch, roles: Roles, numbers: Iterator[Ints]
+    ) -> tuple[Ints, Ints, Ints]:
+        counts = {role: next(numbers) for role in roles}
 
         def refuse(role: str, wrong: Any, problem: str) -> None:
             if wrong.any():
                 row = int(wrong.argmax())
                 message = f"{counts[role][row]} {problem}"
-                raise self.table.error(batch.lines[row], self.columns[role], message)
+                raise self.table.error(batch.lines[row], roles[role], message)
 
         for role, values in counts.items():
             refuse(role, values < 0, "is negative, which a count cannot be")
             refuse(role, values > MAX_DEPTH, f"is above the limit of {MAX_DEPTH:,} reads")
         if "depth" not in counts:
-            return Counts(batch, counts["ref"], counts["alt"], counts["ref"] + counts["alt"])
+            return counts["ref"], counts["alt"], counts["ref"] + counts["alt"]
         depth = counts["depth"]
         for role in counts:
             refuse(role, counts[role] > depth, "is above the row's depth")
         ref_count = counts["ref"] if "ref" in counts else depth - counts["alt"]
         alt_count = counts["alt"] if "alt" in counts else depth - ref_count
-        return Counts(batch, ref_count, alt_count, depth)
+        return ref_count, alt_count, depth
+
+
+def _unstacked(counts: Counts, labels: "pl.DataFrame") -> Iterator[Counts]:
+    groups = labels.with_row_index().group_by("sample", maintain_order=True).all()
+    for name, index in zip(groups["sample"], groups["index"], strict=True):
+        rows = index.to_numpy().astype(np.int64)
+        yield Counts(name, rows, *(values[rows] for values in counts[2:]))
 
 
 @contextmanager
@@ -82,8 +126,12 @@ def open_counts(path: StrPath, named: Mapping[str, str]) -> Iterator[CountTable]
         return sum(not some.isdisjoint(keys) for some in names) >= 2
 
     with open_table(path, is_header=is_header) as table:
-        columns = _count_columns(table, named)
-        yield CountTable(table, columns, BatchReader(table, list(columns.values())))
+        columns, sample = _samples_columns(table, named), _sample_column(table)
+        batches = BatchReader(table, [at for roles in columns.values() for at in roles.values()])
+        labels = None
+        if sample is not None and "" in columns:
+            labels = partial(text_columns, columns={"sample": sample})
+        yield CountTable(table, columns, batches, labels)
 
 
 def counts_in_memory(frame: Any, named: Mapping[str, str]) -> CountTable:
@@ -94,14 +142,43 @@ def counts_in_memory(frame: Any, named: Mapping[str, str]) -> CountTable:
     if len({len(array) for array in arrays}) > 1:
         raise AllelicError("the data's columns must be of one length")
 
-    def cells() -> Iterator[list[str]]:
-        for start in range(0, len(arrays[0]), BATCH_ROWS):
-            part = [_texts(array[start : start + BATCH_ROWS]) for array in arrays]
+    columns, sample = _samples_columns(table, named), _sample_column(table)
+    chosen = [at for roles in columns.values() for at in roles.values()]
+    numbers = [_whole_numbers(table, column, arrays[column]) for column in chosen]
+    batches = [Batch(range(1, len(arrays[0]) + 1), numbers, _Cells(arrays))]
+    if sample is None or "" not in columns:
+        return CountTable(table, columns, batches, None)
+    import polars as pl
+
+    names = pl.DataFrame({"sample": _texts(arrays[sample])}, {"sample": pl.String})
+    return CountTable(table, columns, batches, lambda _: names)
+
+
+@dataclass(frozen=True)
+class _Cells:
+    """Columns in memory as rows of text, made whenever they are read."""
+
+    arrays: list[Any]
+
+    def __iter__(self) -> Iterator[list[str]]:
+        for start in range(0, len(self.arrays[0]), BATCH_ROWS):
+            part = [_texts(array[start : start + BATCH_ROWS]) for array in self.arrays]
             yield from map(list, zip(*part, strict=True))
 
+
+def _sample_column(table: Table) -> int | None:
+    return table.find(*SAMPLE_NAMES)
+
+
+def _samples_columns(table: Table, named: Mapping[str, str]) -> dict[str, Roles]:
+    """The columns of each sample that has its own, as FACETS' File1 and File2 do."""
     columns = _count_columns(table, named)
-    numbers = [_whole_numbers(table, column, arrays[column]) for column in columns.values()]
-    return CountTable(table, columns, [Batch(range(1, len(arrays[0]) + 1), numbers, cells())])
+    if named or columns.get("ref") != table.find("File1R") or table.find("File2R") is None:
+        return {"": columns}
+    names = takewhile(
+        lambda name: table.find(f"{name}R") is not None, map("File{}".format, count(1))
+    )
+    return {name: _count_columns(table, {"ref": f"{name}R", "alt": f"{name}A"}) for name in names}
 
 
 def _names(named: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
@@ -110,8 +187,16 @@ def _names(named: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
     return given if len(given) >= 2 else COUNT_NAMES | given
 
 
-def _count_columns(table: Table, named: Mapping[str, str]) -> dict[str, int]:
-    found = {role: table.find(*names) for role, names in _names(named).items()}
+def _is_maf(table: Table) -> bool:
+    """If so, n_ref_count is the normal's reference reads, and no spelling of NrefCount."""
+    return {"n_ref_count", "t_ref_count"} <= {name.lower() for name in table.header}
+
+
+def _count_columns(table: Table, named: Mapping[str, str]) -> Roles:
+    names = _names(named)
+    if "alt" not in named and "alt" in names and _is_maf(table):
+        names = names | {"alt": COUNT_NAMES["alt"][1:]}
+    found = {role: table.find(*some) for role, some in names.items()}
     columns = {role: column for role, column in found.items() if column is not None}
     present = f"its columns are {', '.join(table.header)[:200]}"
     for role in named.keys() - columns.keys():
