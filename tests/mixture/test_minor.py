@@ -66,6 +66,11 @@ def test_a_list_of_mutations_is_called_and_the_assumption_is_stated(depth, fract
     assert "list of mutations" in " ".join(result.doubts)
 
 
+def test_a_list_of_mutations_may_hold_a_few_that_no_read_shows():
+    fractions = [0, 0, *np.random.default_rng(3).beta(40, 460, 200)]
+    assert allelic.genotype(*counts(1000, fractions)).snvs >= 190
+
+
 def test_a_tumour_without_its_clean_rows_gives_about_the_same_calls():
     x, n = counts(40, [0.03] * 750 + [0.22] * 200 + [0.74] * 50)
     kept = n - x >= 3
@@ -86,6 +91,7 @@ BINOMIAL = Model(np.array([0.8, 0.15, 0.05]), np.array([0.99, 0.5, 0.01]))
     ("depth", "fractions", "options", "said"),
     [
         (500, [0.01] * 100 + [0.2] * 50, {"model": BINOMIAL}, "fit none of the genotypes"),
+        (1000, [*[0.001] * 3000, *RANDOM.beta(1, 80, 1000)], {}, "runs into the noise"),
         (1000, [0.06] * 3000, {}, "If the table lists only mutations"),
         (25, [0.04] * 3000 + [0.18] * 500, {}, "do not stand clear"),
         (60, [0.5] * 100, {"family": "binomial", "mu": (0.6, 0.5, 0.1)}, "unsound"),
@@ -105,6 +111,24 @@ def test_rounding_leaves_few_pairs_and_nearly_the_same_counts():
     assert rounded.size == len(x) > 10 * len(rounded)
     for ours, theirs in [(rounded.depth, n), (rounded.depth - rounded.ref_count, n - x)]:
         assert np.allclose(np.sort(ours.repeat(rounded.loci)), np.sort(theirs), rtol=0.05, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "fewest", "most"),
+    [
+        ("deep_vaf10", 100, 100),
+        ("tumour1000_alt3", 210, 236),
+        ("maf_purity30_zero_calls", 275, 282),
+    ],
+)
+def test_tables_whose_variants_were_taken_for_noise(data, name, fewest, most):
+    assert fewest <= allelic.genotype(data.parent / f"faults/tables/{name}.tsv").snvs <= most
+
+
+def test_variants_spiked_into_real_noise(data):
+    table = pl.read_csv(data.parent / "faults/tables/spiked_amplicon-virus.tsv", separator="\t")
+    called = table.filter(allelic.genotype(table).is_snv)["spiked"].to_list()
+    assert (called.count(0.2), called.count(0.1) >= 10, called.count(0) <= 5) == (15, True, True)
 
 
 def test_real_mixture_of_two_viruses(data):

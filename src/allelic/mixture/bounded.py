@@ -25,6 +25,7 @@ _WIDTH = 80  # Newton's variables are pairs of shares, each linear in a coordina
 _PAIRS = np.kron(_AXES, [_WIDTH / 2, -_WIDTH / 2])
 _STRIDE = 2  # a longer step can leap to where two classes have changed places
 _NOISY_FRACTION = 0.05  # up to here, the errors of real amplicons can have a shoulder
+_SHOULDER_LOCI = 10  # fewer are no group
 
 
 class _Point(NamedTuple):
@@ -126,15 +127,20 @@ def fit_beta_binomial(table: Selection, settings: FitOptions) -> Fit:
         if not table.cut and traces[0].last.classes.mu[MINOR] < 1 - classes.LOW_FRACTION:
             break  # errors and variants cannot have changed places
     trace = max(traces, key=lambda trace: trace.last.log_posterior)
-    minor = AA if _is_shoulder(trace.last, table) else AB
+    shoulder = _shoulder(trace.last, table)
+    minor = AA if shoulder else AB
     rounds = tuple(Round(p.classes.model(minor), p.log_posterior) for p in trace.states[1:])
-    return Fit(rounds[-1].model, rounds[-1].model, rounds, trace.converged, table.cut)
+    return Fit(rounds[-1].model, rounds[-1].model, rounds, trace.converged, table.cut, shoulder)
 
 
-def _is_shoulder(point: _Point, table: Selection) -> bool:
-    """Whether the minor class is only a shoulder of the noise: low, and mostly mixed up with it."""
-    if point.classes.mu[MINOR] < 1 - _NOISY_FRACTION:
-        return False
+def _shoulder(point: _Point, table: Selection) -> float:
+    """The minor class's fraction if it is low and most members are lost in the noise, else 0."""
+    if (fraction := 1 - point.classes.mu[MINOR]) > _NOISY_FRACTION:
+        return 0.0
     members = point.gamma[MINOR] * point.loci
     clear = point.classes.model().call(table.ref_count, table.depth).is_snv
-    return bool(members[clear].sum() < members[~clear].sum())
+    return (
+        float(fraction)
+        if members[~clear].sum() > max(members[clear].sum(), _SHOULDER_LOCI)
+        else 0.0
+    )

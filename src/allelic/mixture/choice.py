@@ -31,7 +31,7 @@ def fit(counts: Histogram, settings: FitOptions = DEFAULTS) -> Fit:
     table = Selection(counts)
     robust = fit_beta_binomial(table, settings)
     reason = reason or _misfit(plain, robust, counts, table)
-    return replace(robust, reason=reason) if reason else plain
+    return replace(robust, reason=reason) if reason else replace(plain, shoulder=robust.shoulder)
 
 
 def _drift(model: Model) -> str:
@@ -43,16 +43,16 @@ def _drift(model: Model) -> str:
 
 
 def _misfit(plain: Fit, robust: Fit, counts: Histogram, table: Selection) -> str:
-    """Says so if the robust fit changes a call, and is clearly the better or loci are missing."""
+    """Says why the robust fit is the better one, if it is and it changes a call."""
     gain = table.log_likelihood(robust.model) - table.log_likelihood(plain.model)
-    is_worse = gain > _MORE_PARAMETERS / 2 * np.log(max(counts.size, 1))
-    if not (is_worse or table.cut):
+    if gain > _MORE_PARAMETERS / 2 * np.log(max(counts.size, 1)):
+        fault = f"it explains the counts worse, by {gain:,.1f} in log-likelihood"
+    elif table.cut:
+        fault = "it does not allow for loci that the table left out"
+    else:
         return ""
     ours, theirs = (fit.caller.call(counts.ref_count, counts.depth) for fit in (plain, robust))
     differ = (ours.is_snv != theirs.is_snv) | (ours.is_snv & (ours.genotypes != theirs.genotypes))
-    if not differ.any():
-        return ""
-    changed = f"{counts.loci[differ].sum():,} of the calls"
-    if not is_worse:
-        return f"it does not allow for loci that the table left out, which changes {changed}"
-    return f"it explains the counts worse, by {gain:,.1f} in log-likelihood, and changes {changed}"
+    return (
+        f"{fault}, and changes {counts.loci[differ].sum():,} of the calls" if differ.any() else ""
+    )

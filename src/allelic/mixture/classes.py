@@ -30,6 +30,7 @@ _RANGES = {
     "minor share": (1e-4, 1 - 1e-4),  # of AB
     "minor fraction": (0.005, 0.4),  # the lower end rises with the noise, and falls with depth
     "minor spread": (0.01, 0.4),  # ρ over the fraction: below 1 there is a peak, as errors lack
+    "strays": (0.001, 0.05),  # the share of minor variants on each rung that is clear of the noise
     "hot spot height": (1e-5, 0.9),
     "hot spot decay": (0.5, 0.8),  # its odds, 1 to 4, are the power by which they thin out
 }
@@ -41,7 +42,6 @@ _LADDER = 0.3 / 2.2 ** np.arange(9)  # non-reference fractions, from 30% to 0.05
 LADDER_MU, LADDER_RHO = 1 - _LADDER, _LADDER / 8  # wide enough to leave no gaps
 # Minor variants stand this many times above the noise, with this many reads at the median depth.
 _CLEARANCE, _FEWEST_READS = 2.5, 4
-_STRAYS = 0.02  # the share of minor variants on each rung that stands so clear
 # Hot spots fade out above 1.5% and five reads, or 15% in shallow data, or twice the noise.
 _HOT_FRACTION, _HOT_READS, _HOTTEST, _HOT_TIMES = 0.015, 5, 0.15, 2
 # What the prior charges, in log-posterior, for noise above 0.3% and for an error rate above 4%. It
@@ -70,7 +70,7 @@ class Classes(NamedTuple):
         place = expit(squeezed)
         rates = expit(_LOWEST + (_HIGHEST - _LOWEST) * place)
         mu, rho = rates[..., :3], rates[..., 3:6]
-        minor, _, spread, height, decay = (rates[..., k : k + 1] for k in range(6, len(_RANGES)))
+        minor, _, spread, stray, height, decay = np.moveaxis(rates[..., 6:, np.newaxis], -2, 0)
         aa, ab, bb = (pi[..., k : k + 1] for k in (AA, AB, BB))
         noise = _noise(mu, rho)[..., np.newaxis]
 
@@ -79,7 +79,7 @@ class Classes(NamedTuple):
         smallest, largest = _RANGES["minor fraction"]
         lowest = logit(np.minimum(smallest + _CLEARANCE * noise + reads, 0.95 * largest))
         fraction = expit(lowest + (logit(largest) - lowest) * place[..., [_MINOR_FRACTION]])
-        strays = _STRAYS * expit(4 * (logit(_LADDER) - lowest))
+        strays = stray * expit(4 * (logit(_LADDER) - lowest))
 
         times = _LADDER / noise
         hottest = min(_HOT_FRACTION + _HOT_READS / table.median_depth, _HOTTEST)
@@ -131,7 +131,7 @@ def starts(settings: FitOptions, table: Selection) -> list[Floats]:
 
     noisy = {"rho AA": 0.9, "minor share": 0.2, "minor fraction": 0.8}
     points = [start(mu[AA], {}), start(1 - table.low_fraction, noisy)]
-    if table.cut and table.low_fraction > 1 - mu[AA]:
+    if table.low_fraction > MANY_ERRORS / 2:
         points.append(start(1, {"rho AA": 0.2, "minor share": 0.8}))
     return points
 

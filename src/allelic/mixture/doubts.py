@@ -34,15 +34,19 @@ def doubts(fit: Fit, histogram: Histogram, threshold: float) -> Iterator[str]:
             f"The variants do not stand clear of the noise: {undecided:,} more loci are likelier "
             "variants than not, but fall short of the threshold."
         )
-    if not fit.rounds or not non_ref.all():
-        return
-    if (errors := 1 - model.mu[AA]) > MANY_ERRORS and loci[~called].sum() > few:
+    if fit.shoulder:
         yield (
-            f"No locus is clean, and {errors:.1%} of non-reference reads are taken for errors. If "
-            "the table lists only mutations, they are missed: add loci without variants."
+            f"A group of loci with about {fit.shoulder:.1%} of non-reference reads runs into the "
+            "noise, and is taken for errors. Variants at that fraction are missed."
+        )
+    errors, none_clean = 1 - model.mu[AA], non_ref.all()
+    if fit.rounds and errors > MANY_ERRORS / (1 + none_clean) and loci[~called].sum() > few:
+        yield (
+            f"As much as {errors:.1%} of non-reference reads is taken for errors. If the table "
+            "lists only mutations, they are missed: add loci without variants."
         )
     low = called & (non_ref < LOW_FRACTION * counts.depth)
-    if loci @ (1 - variant) < few < loci[low].sum():
+    if fit.rounds and loci @ (1 - variant) < few < loci[low].sum():
         yield (
             "The table shows no noise to measure, so it is taken as a list of mutations. Errors "
             "that passed the filter which made it are called too."

@@ -107,4 +107,5 @@ class Fit:
     rounds: tuple[Round, ...] = field(default=(), repr=False)
     converged: bool = True
     fewest_non_ref: int = 0  # if above 0, loci with fewer such reads were taken as left out
+    shoulder: float = 0.0  # if above 0, the fraction of a minor class that was taken for errors
     reason: str = ""  # why the plain binomial fit is unsound, if it is
