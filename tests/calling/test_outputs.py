@@ -235,6 +235,8 @@ def test_the_report_has_its_figures_and_keeps_names_as_text(bench, tmp_path):
         "base-errors",
         "slips",
         "convergence",
+        "genome-depth",
+        "genome-fractions",
     }
     assert "mathdefault" not in (tmp_path / "plots" / "slips.svg").read_text()
 

@@ -95,7 +95,7 @@ def artefact_shares(cell, explanation):
     fragments, scale = cell.fragments, min(1, 2 / cell.ploidy)
     if explanation.reads == artefacts.ENDING_READS:
         at_end = fragments["to_end"] < 8
-        return explanation.share * at_end * (1 - at_end.mean())
+        return explanation.share * at_end * (1 - at_end.mean()) * min(1, 10 * scale)
     if explanation.reads in (artefacts.FORWARD_READS, artefacts.REVERSE_READS):
         on_strand = fragments["strands"] == (explanation.reads == artefacts.REVERSE_READS)
         hit = np.minimum(explanation.share + 0.6 * fragments["poor"], 0.95)

@@ -21,6 +21,7 @@ def explain(
     site: str | tuple[str, int],
     *,
     reference: StrPath,
+    primers: StrPath | None = None,
     snvs_only: bool = False,
     min_mapq: int = 0,
     min_base_quality: int = 0,
@@ -39,6 +40,7 @@ def explain(
     options = Options(
         reference=reference,
         regions=site if isinstance(site, str) else [(*site, site[1])],
+        primers=primers,
         snvs_only=snvs_only,
         min_mapq=min_mapq,
         min_base_quality=min_base_quality,

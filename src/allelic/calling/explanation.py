@@ -1,5 +1,6 @@
 """Everything that the caller weighed at one position, gathered for a person to read."""
 
+from collections.abc import Sequence
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ class SampleView(NamedTuple):
     genotypes: list[tuple[int, ...]]  # in VCF order
     log_likelihoods: Array  # (genotypes, explanations), each artefact's rate included
     posteriors: Array  # (genotypes,)
+    pool: Sequence[tuple[int, float, float]] = ()  # haplotypes, their fractions and their chances
 
 
 class Explanation(NamedTuple):
@@ -104,4 +106,10 @@ def _view(inference: Inference, model: Model, number: int, sample: int) -> Sampl
     with np.errstate(divide="ignore"):
         logs = np.log(shares) + logs[:, None]
     posteriors = inference.posteriors.probabilities[hypotheses.first[cell] :][: len(genotypes)]
-    return SampleView(ploidy, count, support, genotypes, logs, posteriors)
+    pool = []
+    if pools := inference.pools:
+        own = (pools.shares["locus"] == number) & (pools.shares["sample"] == sample)
+        own &= pools.shares["haplotype"] > 0
+        fitted = pools.shares[own][["haplotype", "fraction"]].tolist()
+        pool = [(*each, 1 - absent) for each, absent in zip(fitted, pools.absent[own], strict=True)]
+    return SampleView(ploidy, count, support, genotypes, logs, posteriors, pool)

@@ -16,11 +16,16 @@ from allelic.calling.evidence.fragments import Evidence, weigh
 from allelic.calling.genotypes import Likelihoods, list_hypotheses
 from allelic.calling.likelihood.cells import Findings, weigh_genotypes
 from allelic.calling.likelihood.phase import UNPHASED, link_loci, phase_gains
+from allelic.calling.likelihood.pools import weigh_pools
+from allelic.calling.minor_alleles import with_minor_alleles
 from allelic.calling.model.whole import Model
+from allelic.calling.primers import mask_primers
 from allelic.calling.priors.cohort import Population, in_population
 from allelic.calling.priors.neighbourhood import Territory, with_neighbourhood
+from allelic.calling.priors.pool import Pools, in_pools
 from allelic.calling.priors.posteriors import Posteriors, posteriors_under
 from allelic.calling.priors.sample import each_alone
+from allelic.files.primers import Primers
 from allelic.genetics.ploidy import Ploidy
 from allelic.jit.compiled import Array
 from allelic.reads.batch import GRAIN, Batch
@@ -29,6 +34,7 @@ from allelic.reads.scan import Differences, check_reference, scan
 from allelic.reads.spans import Spans
 
 _MOST_GENOTYPES = 600  # of one cell, which bounds the work at a locus
+_STRAINS = 8  # the haplotypes that a locus of a pool is given room for, as if they were its copies
 _SURE_ENOUGH_TO_GUIDE = 0.95  # for a heterozygote's phase to bear on its neighbours' genotypes
 _SURE_ENOUGH_TO_PHASE = 0.6  # for its phase to be written
 # A block is long enough for several reads to link its loci, and short enough to hold in memory.
@@ -45,6 +51,7 @@ class Design:
     population_prior: bool = True
     least_base_quality: int = 0
     gvcf: bool = False
+    primers: Primers | None = None
 
 
 class Inference(NamedTuple):
@@ -55,6 +62,7 @@ class Inference(NamedTuple):
     findings: Findings
     posteriors: Posteriors
     population: Population | None  # of a cohort
+    pools: Pools | None = None
 
 
 def block_size(model: Model) -> int:
@@ -68,6 +76,7 @@ def prepare(batch: Batch, design: Design) -> Differences:
     """Mend the batch's alignments, and list where they differ from the reference."""
     if design.least_base_quality:
         mask_poor_bases(batch.data, batch.reads, design.least_base_quality)
+    mask_primers(batch, design.primers)
     align_clips(batch)
     found = scan(batch)
     check_reference(batch, found)
@@ -85,6 +94,8 @@ def infer(
     forced: Callable[[Candidates, Loci], Haplotypes] | None = None,
 ) -> Inference:
     """Genotype each locus that starts in the spans. ``forced`` gives haplotypes they must have."""
+    if design.ploidy.pools_among(batch.island_keys, np.diff(batch.island_starts)):
+        candidates = with_minor_alleles(batch, found, candidates, model, design.ploidy)
     most = most_haplotypes(design.ploidy.highest)
     # Every forced allele needs a haplotype, and some must be left for what the reads show.
     most_alleles = MOST_ALLELES if forced is None else 2 * most // 3
@@ -95,7 +106,7 @@ def infer(
         candidates,
         loci,
         observations,
-        ploidy=design.ploidy.highest,
+        ploidy=_STRAINS if design.ploidy.pooled.all() else design.ploidy.highest,
         most=most,
         forced=forced(candidates, loci) if forced else None,
         unseen=design.gvcf,
@@ -110,8 +121,15 @@ def infer(
     if len(model.variation) > 1:
         jointly, population = in_population(likelihoods, posteriors, model.variation, design.groups)
         posteriors = jointly if design.population_prior else posteriors
+    pools, pooled = None, design.ploidy.pooled_at(loci["key"])
+    if pooled.any():
+        shares = weigh_pools(hypotheses, evidence, model.libraries, pooled)
+        pools = in_pools(hypotheses, shares, model.libraries, model.variation)
+        present = pools.absent < 0.5  # so each gets a record, as any allele with real support does
+        cells = shares["locus"][present], shares["sample"][present]
+        np.bitwise_or.at(findings.cells["supported"], cells, pools.masks[present])
     return Inference(
-        candidates, observations, evidence, likelihoods, findings, posteriors, population
+        candidates, observations, evidence, likelihoods, findings, posteriors, population, pools
     )
 
 

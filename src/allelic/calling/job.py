@@ -1,9 +1,12 @@
 """``allelic.call``: aligned reads to variants."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack, overload
+
+import numpy as np
 
 from allelic.calling.calibration.em import Round
 from allelic.calling.model.saved import to_json
@@ -15,6 +18,7 @@ from allelic.calling.run import Options, Run, start
 from allelic.calling.shard import call_shard, make_shards
 from allelic.errors import UsageError
 from allelic.files import vcf
+from allelic.files.fasta import Sequences, fasta_paths, fasta_writer
 from allelic.files.inputs import Progress, file_names, with_indexes
 from allelic.files.output import StrPath, check_outputs, staged
 from allelic.files.record_text import record_text
@@ -23,6 +27,7 @@ from allelic.files.regions import Regions
 from allelic.genetics.ploidy_rules import PloidyChoice
 from allelic.genetics.ploidy_sexes import SexChoice
 from allelic.reads.fates import check_some_read_was_used
+from allelic.reads.spans import contig_of
 from allelic.workers import Executor, map_on
 
 if TYPE_CHECKING:
@@ -49,12 +54,23 @@ class CallSummary:
         )
 
 
+class _Extras(NamedTuple):
+    """Where to write what a run gives besides its records."""
+
+    consensus: StrPath | None
+    save_model: StrPath | None
+    report: StrPath | None
+    plots: StrPath | None
+
+
 class _Keywords(TypedDict, total=False):
     """For type checkers, which know the result by whether there is an ``output``."""
 
     regions: Regions | None
     regions_file: StrPath | None
     sites: StrPath | None
+    primers: StrPath | None
+    consensus: StrPath | None
     gvcf: bool
     snvs_only: bool
     min_mapq: int
@@ -97,6 +113,8 @@ def call(
     regions: Regions | None = None,
     regions_file: StrPath | None = None,
     sites: StrPath | None = None,
+    primers: StrPath | None = None,
+    consensus: StrPath | None = None,
     gvcf: bool = False,
     snvs_only: bool = False,
     min_mapq: int = 0,
@@ -125,11 +143,14 @@ def call(
             include the end.
         regions_file: More regions, in a BED file, a table or a VCF.
         sites: A VCF or BCF whose sites are genotyped, and no others.
+        primers: A BED file of amplicon primers, whose bases then count for nothing.
+        consensus: Where to write each sample's sequence as FASTA.
         gvcf: Add reference blocks.
         snvs_only: Leave indels out of the output.
         min_mapq: Drop reads of lower MAPQ.
         min_base_quality: Skip bases of lower quality.
-        ploidy: A number, a human build, a table of rules, or a mapping of samples or contigs.
+        ploidy: A number, ``"pool"``, a human build, a table of rules, or a mapping of samples or
+            contigs.
         sex: ``"M"``, ``"F"``, a table or PED file, or a mapping of samples.
         groups: Each sample's population, as a table or a mapping.
         population_prior: Whether a cohort's samples lean on each other.
@@ -147,6 +168,7 @@ def call(
         regions=regions,
         regions_file=regions_file,
         sites=sites,
+        primers=primers,
         gvcf=gvcf,
         snvs_only=snvs_only,
         min_mapq=min_mapq,
@@ -162,10 +184,15 @@ def call(
     )
     if output is None and gvcf:
         raise UsageError("a gVCF is a file format: give an `output`")
-    names = file_names(reads)
-    check_outputs([output, save_model, report], with_indexes([*names, *options.inputs()]))
-    finish = partial(_finish, options=options, save_model=save_model, report=report, plots=plots)
+    if consensus is not None and (sites is not None or snvs_only):
+        raise UsageError("`consensus` needs every variant, so it excludes `sites` and `snvs_only`")
+    names, extras = file_names(reads), _Extras(consensus, save_model, report, plots)
+    outputs, inputs = [output, save_model, report], with_indexes([*names, *options.inputs()])
+    check_outputs(outputs, inputs)
+    finish = partial(_finish, options=options, extras=extras)
     with start(names, options, output) as run:
+        if consensus is not None:
+            check_outputs([*outputs, *fasta_paths(consensus, run.job.alignments.samples)], inputs)
         if output is None:
             from allelic.calling.output.frame import records_frame
 
@@ -205,32 +232,46 @@ def _finish(
     write: Callable[[Any], object],
     *,
     options: Options,
-    save_model: StrPath | None,
-    report: StrPath | None,
-    plots: StrPath | None,
+    extras: _Extras,
 ) -> CallSummary:
-    """Call every shard and write its records, then the model and the report."""
-    job, shards = replace(run.job, render=render), make_shards(run.job, run.regions, run.panel)
+    """Call every shard and write its records, then the other outputs."""
+    reported = extras.report is not None or extras.plots is not None
+    job = replace(run.job, render=render, consensus=extras.consensus is not None, track=reported)
+    shards, samples = make_shards(job, run.regions, run.panel), job.alignments.samples
     if options.executor is None:
         outputs = run.threads.map(call_shard, job, shards)
     else:
         outputs = map_on(options.executor, call_shard, job, shards)
-    statistics = Statistics()
-    for done, output in enumerate(outputs, 1):
-        write(output.rendered)
-        statistics = statistics.plus(output.statistics)
-        if options.progress:
-            options.progress(done, len(shards))
-    if options.is_whole:
-        check_some_read_was_used(statistics.fates)
+    statistics, track = Statistics(), None
+    with _consensus_writer(run, extras.consensus) as sequences:
+        for done, output in enumerate(outputs, 1):
+            write(output.rendered)
+            statistics = statistics.plus(output.statistics)
+            track = track.plus(output.track) if track and output.track else output.track
+            if sequences:
+                sequences.add(output.consensus)
+            if options.progress:
+                options.progress(done, len(shards))
+        if options.is_whole:
+            check_some_read_was_used(statistics.fates)
 
-    summary = CallSummary(job.alignments.samples, job.model, run.rounds, statistics)
-    if save_model is not None:
-        with staged(save_model) as draft:
+    if extras.save_model is not None:
+        with staged(extras.save_model) as draft:
             draft.write_text(to_json(job.model, job.alignments))
-    if report is not None or plots is not None:
+    if reported:
         from allelic.calling.report.page import call_report
 
-        page = call_report(summary.samples, summary.model, summary.rounds, statistics)
-        page.write(report=report, plots=plots)
-    return summary
+        page = call_report(job, run.rounds, statistics, track)
+        page.write(report=extras.report, plots=extras.plots)
+    return CallSummary(samples, job.model, run.rounds, statistics)
+
+
+def _consensus_writer(run: Run, path: StrPath | None) -> AbstractContextManager[Sequences | None]:
+    if path is None:
+        return nullcontext()
+    reference = run.job.alignments.reference
+    contigs = np.arange(len(reference.contigs))
+    if run.regions is not None:
+        first, last = (contig_of(run.regions - [0, 1])).T
+        contigs = contigs[last.searchsorted(contigs) < first.searchsorted(contigs, "right")]
+    return fasta_writer(path, run.job.alignments.samples, reference, contigs.tolist())

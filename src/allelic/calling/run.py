@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,7 @@ from allelic.errors import UsageError
 from allelic.files.inputs import ReadOptions
 from allelic.files.output import StrPath
 from allelic.files.panel import Panel, read_panel
+from allelic.files.primers import read_primers
 from allelic.genetics.ploidy import resolve_ploidy
 from allelic.genetics.ploidy_rules import PloidyChoice
 from allelic.genetics.ploidy_sexes import SexChoice
@@ -28,6 +29,8 @@ from allelic.workers import Executor, Threads
 
 if TYPE_CHECKING:
     from allelic.genetics.groups import Groups
+
+_DEEPER_IN_POOLS = 8  # which keeps 32,000x, where a pool's errors and not its reads set the limit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +43,7 @@ class Options(ReadOptions):
     population_prior: bool
     snvs_only: bool
     model: StrPath | None
+    primers: StrPath | None = None
     gvcf: bool = False
     executor: Executor | None = None
 
@@ -49,7 +53,8 @@ class Options(ReadOptions):
         super().__post_init__()
 
     def inputs(self) -> list[StrPath]:
-        named = self.regions_file, self.ploidy, self.sex, self.groups, self.sites, self.model
+        named = [self.regions_file, self.ploidy, self.sex, self.groups, self.sites, self.model]
+        named.append(self.primers)
         return [self.reference, *(path for path in named if isinstance(path, str | os.PathLike))]
 
 
@@ -86,10 +91,18 @@ def _open(names: Sequence[str], options: Options, scratch: Path, threads: Thread
         options.population_prior,
         options.min_base_quality,
         options.gvcf,
+        None if options.primers is None else read_primers(options.primers, reference),
     )
+    if design.ploidy.pooled.all():
+        alignments = replace(alignments, depth_factor=_DEEPER_IN_POOLS)
     rounds = fit_model(alignments, design).states if options.model is None else ()
     model = rounds[-1].model if options.model is None else read_model(options.model, alignments)
-    fields = fields_of_run(cohort=len(samples) > 1, gvcf=options.gvcf, panel=panel is not None)
+    fields = fields_of_run(
+        cohort=len(samples) > 1,
+        gvcf=options.gvcf,
+        panel=panel is not None,
+        pool=bool(design.ploidy.pooled.any()),
+    )
     job = Job(
         alignments.with_profiles(model.profile_of_group), model, design, fields, options.snvs_only
     )

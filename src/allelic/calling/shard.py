@@ -10,13 +10,16 @@ from allelic.calling.discovery.candidates import find_candidates
 from allelic.calling.discovery.loci import MARGIN, REACH, WIDEST_LOCUS
 from allelic.calling.inference import Design, Inference, block_size, infer, prepare, with_neighbours
 from allelic.calling.model.whole import Model
+from allelic.calling.output.consensus import Edit, consensus_edits
 from allelic.calling.output.fields import Shown, tabulate
 from allelic.calling.output.filters import objections, verdicts
 from allelic.calling.output.gvcf import reference_blocks
 from allelic.calling.output.low_complexity import low_complexity_loci
 from allelic.calling.output.marginals import marginalise
+from allelic.calling.output.pools import add_pools
 from allelic.calling.output.sites import Sites, find_sites
-from allelic.calling.output.statistics import Statistics, summarise
+from allelic.calling.output.statistics import Statistics, pool_coverage, summarise
+from allelic.calling.output.track import Track, track_of
 from allelic.calling.panel import check_size, place_panel
 from allelic.files.panel import Panel
 from allelic.files.record_text import record_text
@@ -35,6 +38,8 @@ class Job:
     design: Design
     fields: tuple[Field, ...]
     snvs_only: bool = False
+    consensus: bool = False
+    track: bool = False
     render: Callable[[Records], Any] = record_text  # what a worker makes of its shard's records
 
 
@@ -48,6 +53,8 @@ class Shard(NamedTuple):
 class Output(NamedTuple):
     rendered: Any
     statistics: Statistics
+    consensus: list[list[Edit]]
+    track: Track | None
 
 
 def make_shards(job: Job, regions: Spans | None, panel: Panel | None) -> list[Shard]:
@@ -55,7 +62,7 @@ def make_shards(job: Job, regions: Spans | None, panel: Panel | None) -> list[Sh
     if panel is not None:
         check_size(panel, job.design.ploidy.highest)
         wanted = intersection(wanted, rounded_out(panel.spans(), block))
-    by_position = panel is not None or job.design.gvcf
+    by_position = panel is not None or job.design.gvcf or job.consensus
     # A locus belongs to the block in which it starts, which may be the one before a region's.
     covered = rounded_out(
         (wanted - np.array([0 if by_position else WIDEST_LOCUS, 0])).clip(0), block
@@ -94,6 +101,15 @@ def call_shard(job: Job, shard: Shard) -> Output:
     records = tabulate(shown, job.fields, reference.contigs)
     chosen = np.flatnonzero(contains(shard.shown, keys))
     statistics = summarise(inference.likelihoods.of, shown, chosen)
+    if design.ploidy.pooled.any():
+        covered = pool_coverage(batch, candidates.coverage, shard.counted, design.ploidy)
+        statistics = statistics._replace(pool_coverage=covered)
+    edits, track = [], None
+    if job.consensus:
+        edits = consensus_edits(batch, found, inference, shown, shard.shown, design.ploidy)
+    if job.track:
+        lengths, primers = reference.lengths, design.primers
+        track = track_of(batch, candidates.coverage, shown, chosen, shard.counted, lengths, primers)
     if design.gvcf:
         starts, blocks = reference_blocks(
             batch, inference, sites, shard.shown, model, design.ploidy, reference.contigs
@@ -101,11 +117,14 @@ def call_shard(job: Job, shard: Shard) -> Output:
         records = concatenate([records, records._replace(columns=blocks)])
         chosen, keys = np.r_[chosen, len(keys) + np.arange(len(starts))], np.r_[keys, starts]
     records = records.take(chosen[keys[chosen].argsort(kind="stable")])
-    return Output(job.render(records), statistics._replace(fates=batch.fates, records=records.size))
+    statistics = statistics._replace(fates=batch.fates, records=records.size)
+    return Output(job.render(records), statistics, edits, track)
 
 
 def _judged(batch: Batch, inference: Inference, sites: Sites, design: Design) -> Shown:
     marginals = marginalise(inference, sites, design.ploidy)
+    if inference.pools:
+        add_pools(inference.likelihoods.of, inference.pools, sites, marginals)
     objected = objections(marginals.views)
     starts, samples = inference.likelihoods.of.loci["start"], np.arange(len(batch.first_read) - 1)
     shares = np.vstack([batch.shares_at(samples, starts[:, None]), np.ones(len(samples))])

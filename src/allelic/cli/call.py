@@ -19,7 +19,8 @@ EXAMPLE = """\
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_read_arguments(parser)
+    add = add_read_arguments(parser).add_argument
+    add("--primers", metavar="BED", help="amplicon primers, whose bases are no evidence")
 
     add = parser.add_argument_group("output").add_argument
     add(
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--sites", metavar="VCF", help="write exactly these sites, with these alleles")
     add("--gvcf", action="store_true", help="add reference blocks")
     add("--snvs-only", action="store_true", help="leave out indels")
+    add("--consensus", metavar="FASTA", help="write each sample's sequence, with N where unsure")
     add("--report", metavar="HTML", help="write a report on the fit and the calls")
     add("--plots", metavar="DIR", help="write the report's figures as SVG files")
     add(
@@ -37,7 +39,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
     add = parser.add_argument_group("model").add_argument
-    add("--ploidy", metavar="N|BUILD|FILE", help="1 to 16 (default 2), GRCh37, GRCh38 or a table")
+    add(
+        "--ploidy",
+        metavar="N|BUILD|FILE",
+        help="1 to 16 (default 2), pool, GRCh37, GRCh38 or a table",
+    )
     add("--sex", metavar="M|F|FILE", help="for a --ploidy that depends on it; a table or PED file")
     add("--groups", metavar="FILE", help="each sample's population, for its prior")
     add(
@@ -71,7 +77,10 @@ def run(args: argparse.Namespace) -> None:
             options.update(executor=client, progress=progress)
             summary = call(read_names(args), **options)
     sys.stdout.flush()
-    print(describe_run(summary.samples, summary.model, summary.statistics), file=sys.stderr)
+    print(
+        describe_run(summary.samples, summary.model, summary.statistics),
+        file=sys.stderr,
+    )
 
 
 def _keywords(function: Callable[..., object], args: argparse.Namespace) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from allelic.errors import AllelicError, UsageError
-from allelic.genetics.ploidy_rules import ANY, PloidyChoice, Rule, mapped_rules, ploidy_rules
+from allelic.genetics.ploidy_rules import ANY, POOL, PloidyChoice, Rule, mapped_rules, ploidy_rules
 from allelic.genetics.ploidy_sexes import SexChoice, read_sexes, sex_of
 from allelic.jit.compiled import Array
 from allelic.reads.reference import Reference
@@ -18,7 +18,8 @@ class Ploidy:
     """A step function of the key: ``copies[i]``, by sample, holds from ``starts[i]`` on."""
 
     starts: Keys
-    copies: Array
+    copies: Array  # 1 in a pool, whose genotype is its commonest haplotype
+    pooled: Array
 
     @property
     def highest(self) -> int:
@@ -26,8 +27,20 @@ class Ploidy:
 
     def at(self, keys: Keys) -> Array:
         """(keys, samples)"""
-        steps = (self.starts.searchsorted(keys, "right") - 1).clip(0)
-        return self.copies.take(steps, axis=0).astype(np.int64)
+        return self.copies.take(self.steps_at(keys), axis=0).astype(np.int64)
+
+    def pooled_at(self, keys: Keys) -> Array:
+        """(keys, samples)"""
+        return self.pooled.take(self.steps_at(keys), axis=0)
+
+    def pools_among(self, starts: Keys, lengths: Array) -> bool:
+        """Whether a pool lies anywhere from the first of these stretches to the last."""
+        first, last = self.steps_at(np.array([starts[0], starts[-1] + lengths[-1]]))
+        return bool(self.pooled[first : last + 1].any())
+
+    def steps_at(self, keys: Keys) -> Array:
+        steps: Array = (self.starts.searchsorted(keys, "right") - 1).clip(0)
+        return steps
 
 
 def resolve_ploidy(
@@ -48,7 +61,7 @@ def resolve_ploidy(
         raise AllelicError(f"{ploidy} names none of the samples, such as {samples[0]}")
     for rule, (first, last) in zip(known, starts.searchsorted(spans), strict=True):
         copies[first:last, members[rule.who]] = rule.copies
-    return Ploidy(starts, copies)
+    return Ploidy(starts, np.abs(copies), copies == POOL)
 
 
 def _span(rule: Rule, reference: Reference) -> tuple[int, int]:

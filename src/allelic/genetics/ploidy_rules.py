@@ -13,10 +13,11 @@ from allelic.genetics.ploidy_sexes import sex_of
 from allelic.reads.reference import Reference
 
 # A number, a build or a table's path; or a number for each contig or sample that is named.
-PloidyChoice = int | StrPath | Mapping[str, int]
+PloidyChoice = int | StrPath | Mapping[str, int | str]
 
 MOST_PLOIDY = 16  # twice that of an octoploid; genotypes multiply quickly beyond it
 ANY = "*"
+POOL = -1  # stands for the copies of a pool, whose haplotypes may have any fractions
 
 
 class Rule(NamedTuple):
@@ -40,12 +41,16 @@ def ploidy_rules(ploidy: int | StrPath, reference: Reference) -> list[Rule]:
         if not 1 <= int(text) <= MOST_PLOIDY:
             raise UsageError(f"`ploidy` must be from 1 to {MOST_PLOIDY}")
         return [Rule(ANY, *_WHOLE, ANY, int(text))]
+    if _is_pool(text):
+        return [Rule(ANY, *_WHOLE, ANY, POOL)]
     if build := build_named(text):
         return _preset(build, reference)
     if text in _FEMALE_COPIES:
         return [Rule(ANY, *_WHOLE, "M", 1), Rule(ANY, *_WHOLE, "F", _FEMALE_COPIES[text])]
     if not Path(text).exists():
-        raise UsageError(f"`ploidy` is a number, GRCh37, GRCh38 or a file, and {text} is none")
+        raise UsageError(
+            f"`ploidy` is a number, pool, GRCh37, GRCh38 or a file, and {text} is none"
+        )
     rules = read_rules(text)
     named = [rule.contig for rule in rules if rule.contig != ANY]
     if named and not reference.numbers.keys() & named:
@@ -53,14 +58,20 @@ def ploidy_rules(ploidy: int | StrPath, reference: Reference) -> list[Rule]:
     return rules
 
 
+def _is_pool(value: object) -> bool:
+    return str(value).lower() == "pool"
+
+
 def mapped_rules(
-    ploidy: Mapping[str, int], contigs: Container[str], samples: Container[str]
+    ploidy: Mapping[str, int | str], contigs: Container[str], samples: Container[str]
 ) -> list[Rule]:
     """Each key is a contig, a sample, a sex or ``*``. Contigs win, as they do in a table."""
     rules: list[Rule] = []
     for key, copies in ploidy.items():
         name = str(key)
-        if not isinstance(copies, Integral) or not 0 <= copies <= MOST_PLOIDY:
+        if _is_pool(copies):
+            copies = POOL
+        elif not isinstance(copies, Integral) or not 0 <= copies <= MOST_PLOIDY:
             raise UsageError(f"`ploidy` must be from 0 to {MOST_PLOIDY}, and {name} has {copies!r}")
         if name in contigs and name in samples:
             raise UsageError(f"{name} in `ploidy` is both a contig and a sample; give a table")
@@ -86,7 +97,7 @@ def _general_first(rules: list[Rule]) -> list[Rule]:
 
 def _preset(build: Build, reference: Reference) -> list[Rule]:
     xs, ys, mitochondria = build.find_contigs(reference)
-    rules = [Rule(name, *_WHOLE, ANY, 1) for name in mitochondria]
+    rules = [Rule(name, *_WHOLE, ANY, POOL) for name in mitochondria]
     rules += [Rule(name, *_WHOLE, "M", 1) for name in xs + ys]
     rules += [Rule(name, *_WHOLE, "F", 0) for name in ys]
     return rules + [Rule(name, *span, "M", 2) for name in xs for span in build.pseudoautosomal]
@@ -107,8 +118,9 @@ def read_rules(path: StrPath) -> list[Rule]:
                 whole if row.cells[column] == ANY else table.count(row, column)
                 for column, whole in enumerate(_WHOLE, 1)
             )
-            count = table.count(row, 4)
-            if not 0 <= count <= MOST_PLOIDY or last < first:
+            is_pool = _is_pool(row.cells[4])
+            count = POOL if is_pool else table.count(row, 4)
+            if not (is_pool or 0 <= count <= MOST_PLOIDY) or last < first:
                 problem = (
                     f"ploidy is from 0 to {MOST_PLOIDY}, and a region cannot end before it starts"
                 )

@@ -57,6 +57,7 @@ class Alignments:
     samples: tuple[str, ...]
     groups: tuple[ReadGroup, ...]  # by file
     least_mapq: int
+    depth_factor: int = 1  # how many times deeper than usual a pile is left
 
     def with_profiles(self, profiles: Array) -> "Alignments":
         """The same input, with each group's reads given a profile. At first it is their sample."""

@@ -51,7 +51,7 @@ class Thinning:
     def __init__(self, alignments: Alignments, wanted: Spans, counted: Spans) -> None:
         self._alignments, self._wanted, self._counted = alignments, merged(wanted), counted
         fair_share = _MOST_FOR_ALL // len(alignments.samples)
-        self._most = min(MOST_DEPTH, max(fair_share, _LEAST_DEPTH))
+        self._most = min(MOST_DEPTH, max(fair_share, _LEAST_DEPTH)) * alignments.depth_factor
         misplaced = 10 ** (np.arange(256) / -10)
         self._by_mapq = _UNIT * (1 + misplaced * max(self._most / _LEAST_DEPTH - 1, 0))
         self._tested = self._measured = self._first_recent = 0  # rows of the buffer

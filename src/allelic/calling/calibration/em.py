@@ -11,6 +11,7 @@ import numpy as np
 from allelic.calling.calibration.errors import fit_errors, fit_errors_roughly
 from allelic.calling.calibration.exposure import Exposure, measure_exposure
 from allelic.calling.calibration.libraries import fit_artefacts, fit_reads, fit_true_loci
+from allelic.calling.calibration.pools import fit_error_spread, fit_spectrum, without_minor_alleles
 from allelic.calling.calibration.read_groups import pool_read_groups
 from allelic.calling.calibration.variation import fit_inbreeding, fit_variation
 from allelic.calling.discovery.candidates import find_candidates
@@ -58,6 +59,11 @@ def fit_model(alignments: Alignments, design: Design) -> Trace[Round]:
         fit_variation(model.variation, last.model.variation, inference, expected, exposure)
         if inference.population:
             fit_inbreeding(model.variation, inference.population)
+        if inference.pools:
+            expected = without_minor_alleles(expected, inference.pools)
+            fit_spectrum(model, batch, inference, inference.pools, design.ploidy)
+        if design.ploidy.pooled.any():
+            fit_error_spread(model, batch, found, inference, expected)
         fit_errors(model.profiles, batch, found, exposure, inference.likelihoods.of.loci, expected)
         model.tidy()
         return Round(model, float(expected.variant.sum()), _change(last.model, model, exposure))

@@ -9,7 +9,7 @@ from allelic.calling.discovery.alleles import Alleles
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes, Masks, masks_of
 from allelic.calling.discovery.loci import Loci, Locus
-from allelic.calling.discovery.observations import Observation, Observations, is_realigned
+from allelic.calling.discovery.observations import FLANK, Observation, Observations, is_realigned
 from allelic.calling.evidence.window import Window, align_reads, lay_out, load_read, new_window
 from allelic.calling.model.errors import (
     Profile,
@@ -144,12 +144,15 @@ def _prefetch(batch: Batch, row: Observation) -> None:
 
 
 @helper
-def _has_bases(batch: Batch, locus: Locus, row: Observation) -> bool:
-    if row.first == row.last:
-        return False
-    return (
-        is_realigned(locus) or is_acgt(base_at(batch.data, batch.reads[row.read], row.first)) == 1
-    )
+def _has_bases(batch: Batch, row: Observation) -> bool:
+    """Whether enough are left, of those not masked, to hold a read in place."""
+    read, size, known = batch.reads[row.read], row.last - row.first, 0
+    needed = min(size, FLANK)
+    for offset in range(row.first, row.last):
+        known += is_acgt(base_at(batch.data, read, offset))
+        if known == needed:
+            return True
+    return False
 
 
 @helper
@@ -277,7 +280,7 @@ def _weigh(
             while index < last and lanes < LANES:
                 row = rows[index]
                 _prefetch(batch, rows[min(index + _AHEAD, len(rows) - 1)])
-                if _has_bases(batch, locus, row):
+                if _has_bases(batch, row):
                     if realigned:
                         load_read(batch, locus, profiles, row, window, lanes)
                     else:

@@ -80,7 +80,7 @@ def weigh_fractions(
 
 
 @view
-def _cell(hypotheses: Hypotheses, evidence: Evidence, number: int, sample: int) -> Cell:
+def cell_at(hypotheses: Hypotheses, evidence: Evidence, number: int, sample: int) -> Cell:
     locus, masks = hypotheses.loci[number], masks_of(hypotheses.haplotypes, number)
     return Cell(
         alleles_of(hypotheses.alleles, locus),
@@ -134,7 +134,7 @@ def _set_fractions(cell: Cell, genotype: Array, fractions: Array) -> None:
 
 
 @helper
-def _likeliest(shares: Array) -> int:
+def likeliest(shares: Array) -> int:
     best = 0
     for each in range(EXPLANATION_COUNT):
         best = each if shares[each] > shares[best] else best
@@ -150,7 +150,10 @@ def _weigh_genotypes(
         for sample in range(len(libraries)):
             if out.of.ploidy[number, sample] == 0 or evidence.sizes[number, sample] == 0:
                 continue
-            cell, finding = _cell(out.of, evidence, number, sample), findings.cells[number, sample]
+            cell, finding = (
+                cell_at(out.of, evidence, number, sample),
+                findings.cells[number, sample],
+            )
             survey_cell(libraries[sample], cell, scratch.survey)
             _describe_main(len(cell.masks), scratch.survey, finding)
             if len(cell.fragments) >= LEAST_SUPPORT:
@@ -161,7 +164,7 @@ def _weigh_genotypes(
             for at in range(part.start, part.stop):
                 _set_fractions(cell, genotype, scratch.fractions)
                 out.logs[at] = log_likelihood(libraries[sample], cell, scratch)
-                findings.winners[at] = _likeliest(scratch.shares)
+                findings.winners[at] = likeliest(scratch.shares)
                 if at == part.start:
                     for each in range(EXPLANATION_COUNT):
                         finding.explanations[each] = scratch.shares[each]
@@ -185,7 +188,7 @@ def _weigh_fractions(
     out: tuple[Array, Array],
 ) -> None:
     number, sample = where
-    cell, (logs, shares) = _cell(hypotheses, evidence, number, sample), out
+    cell, (logs, shares) = cell_at(hypotheses, evidence, number, sample), out
     survey_cell(libraries[sample], cell, scratch.survey)
     for row in range(len(fractions)):
         for haplotype in range(len(cell.masks)):

@@ -29,7 +29,7 @@ LEAST_SUPPORT = 4  # fragments; fewer are too often a chance
 MOST_INTRUDERS = 8  # which bounds the work; errors must explain the reads of any more
 ARTEFACT_CLUSTERING = 40.0  # artefacts bring neighbouring alleles more readily; tuned
 LIKELIEST_ARTEFACT = 0.3  # so that none is likelier than its absence
-_SAFE_PRODUCT = 32  # fragments whose likelihoods can be multiplied without leaving a double's range
+SAFE_PRODUCT = 32  # fragments whose likelihoods can be multiplied without leaving a double's range
 
 
 class Scratch(NamedTuple):
@@ -66,9 +66,9 @@ def _without_artefacts(cell: Cell, scratch: Scratch) -> float:
             for index in range(count):
                 own[index] += weight * cell.likelihoods[index * haplotypes + haplotype]
     log_product = 0.0
-    for first in range(0, count, _SAFE_PRODUCT):
+    for first in range(0, count, SAFE_PRODUCT):
         product = 1.0
-        for index in range(first, min(first + _SAFE_PRODUCT, count)):
+        for index in range(first, min(first + SAFE_PRODUCT, count)):
             product *= own[index]
         log_product += math.log(product)
     return log_product
@@ -91,10 +91,10 @@ def _log_gains(cell: Cell, intruder: int, scratch: Scratch) -> None:
     products, count = scratch.products, len(cell.fragments)
     for each in range(EXPLANATION_COUNT):
         scratch.terms[each] = 0.0
-    for first in range(0, count, _SAFE_PRODUCT):
+    for first in range(0, count, SAFE_PRODUCT):
         for each in range(EXPLANATION_COUNT):
             products[each] = 1.0
-        for index in range(first, min(first + _SAFE_PRODUCT, count)):
+        for index in range(first, min(first + SAFE_PRODUCT, count)):
             gain = cell.likelihoods[index * len(cell.masks) + intruder] / scratch.own[index] - 1
             shares = scratch.survey.shares[index]
             for each in range(EXPLANATION_COUNT):
@@ -122,17 +122,16 @@ def _explain(cell: Cell, intruder: int, known: int, power: float, scratch: Scrat
 
     _log_gains(cell, intruder, scratch)
     peak = total = 0.0
-    for each in range(EXPLANATION_COUNT):
-        peak = max(peak, power * terms[each])
-    for each in range(EXPLANATION_COUNT):
+    for each in range(CLEAN + 1, EXPLANATION_COUNT):
         allele_rate = as_paralog if TOUCHED[each] == PARALOGOUS_READS else as_error
-        chance = survey.rates[intruder, each] * (
-            allele_rate if mask & ~known else TO_KNOWN[each] * part
-        )
+        allele_rate = allele_rate if mask & ~known else TO_KNOWN[each] * part
+        chance = min(survey.rates[intruder, each] * allele_rate, LIKELIEST_ARTEFACT)
         if outnumbers and (TOUCHED[each] == ANY_READS or TOUCHED[each] == PARALOGOUS_READS):
             chance = 0.0
-        chance = 1.0 if each == CLEAN else min(chance, LIKELIEST_ARTEFACT)
-        terms[each] = chance * math.exp(max(power * terms[each] - peak, LEAST_LOG_LIKELIHOOD))
+        terms[each] = power * terms[each] + math.log(chance) if chance else -math.inf
+        peak = max(peak, terms[each])
+    for each in range(EXPLANATION_COUNT):
+        terms[each] = math.exp(max(terms[each] - peak, LEAST_LOG_LIKELIHOOD))
         total += terms[each]
     for each in range(EXPLANATION_COUNT):
         terms[each] /= total

@@ -22,6 +22,7 @@ from allelic.calling.model.artefacts import (
     PARALOG_TRAITS,
     PARALOGOUS_READS,
     REVERSE_READS,
+    SHARE_TOUCHED,
     SHARES,
     TOUCHED,
     TRAIT_EDGES,
@@ -33,6 +34,7 @@ from allelic.reads.scan import SUBSTITUTE
 EXPLANATION_COUNT, TRAIT_COUNT = len(SHARES), len(TRAIT_EDGES)
 # A strand's errors take this much more of its poor reads, and of the other strand's; tuned.
 _IF_POOR, _OTHER_STRAND_IF_POOR, _LARGEST_SHARE = 0.6, 0.2, 0.95
+_ENDING = SHARE_TOUCHED[ENDING_READS]
 _READ_END = 8  # bases, within which an aligner takes mismatches in place of a gap or a clip
 _DOUBLES_THE_DEPTH = 0.5  # a smaller share of paralogous reads shows half as clearly in the depth
 # How far an allele's MAPQ speaks for paralogs: a half at 7, and a hundredth at 19; tuned. At face
@@ -97,7 +99,7 @@ def _set_shares(cell: Cell, survey: Survey) -> None:
         forward += fragments[index].strands != BACKWARD
         backward += fragments[index].strands != FORWARD
     # Where every read ends at the same place, as in amplicons, that is no cause for doubt.
-    unusual_end = 1 - at_ends / len(fragments)
+    unusual_end = (1 - at_ends / len(fragments)) * min(1.0, scale / _ENDING)
     for each in range(EXPLANATION_COUNT):
         other_strand = backward if TOUCHED[each] == FORWARD_READS else forward
         can_show = other_strand >= LEAST_OTHER_STRAND[each]

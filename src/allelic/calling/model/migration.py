@@ -48,5 +48,7 @@ def from_version_1(sample: dict[str, Any]) -> dict[str, Any]:
         "artefact_rate": rates.clip(*LIBRARY.declared["artefact_rate"][1:]),
         "complex_rate": max(typical["complex_rate"] * richness[0], 1e-9),
         "patchiness": typical["patchiness"],
+        "spectrum": typical["spectrum"],
+        "error_spread": LIBRARY.declared["error_spread"].prior,
         "read_groups": [{"ids": [], **profile}],
     }

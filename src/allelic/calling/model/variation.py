@@ -8,6 +8,7 @@ import numpy as np
 
 from allelic.calling.discovery.alleles import LONGEST_INDEL, Allele, Alleles
 from allelic.calling.model.parameters import Parameter, Parameters
+from allelic.calling.model.spectrum import OCTAVES
 from allelic.calling.repeats import rising_with_length
 from allelic.jit.compiled import Array, Row, helper, subroutine
 from allelic.reads.records import DELETE, INSERT
@@ -26,6 +27,8 @@ VARIATION = Parameters(
     # The variance of the local rate of variants, over its mean squared. 1 is exponential, as the
     # time to two chromosomes' common ancestor is.
     patchiness=Parameter(1.0, 0.01, 10),
+    # In a pool, the alleles in each octave of fractions, against the variants of a typical genome.
+    spectrum=Parameter(np.full(OCTAVES, 0.1), 1e-6, 1e3),
     inbreeding=Parameter(0.01, 0.01, 0.98),  # against a cohort's allele frequencies
 )
 # Never fitted: the yardstick by which candidates are chosen and artefacts are counted.

@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from allelic.calling.discovery.loci import SNV
 from allelic.calling.genotypes import starts_of
 from allelic.calling.output.filters import FLAGS, flag_names
 from allelic.calling.output.marginals import Marginals
@@ -18,7 +20,10 @@ from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK, Keys
 
 PHRED = 10 / math.log(10)
 TOP_GQ, TOP_PL = 99, 2550  # GATK's cap, and ten times bcftools'
-ALWAYS, IN_COHORTS, IN_GVCF, IN_PANELS = 1, 2, 4, 8
+ALWAYS, IN_COHORTS, IN_GVCF, IN_PANELS, IN_POOLS = 1, 2, 4, 8, 16
+_NORMAL_QUANTILE = 1.96  # of a 95% interval
+# How far the log of an allele's balance strays from its kind's, for SNVs and for indels.
+_BALANCE_DOUBT = 0.02, 0.1
 
 
 class Shown(NamedTuple):
@@ -50,6 +55,15 @@ class Shown(NamedTuple):
         has: Array = (self.views["ploidy"] > 0) & (self.sites.rows["locus"] != NO_LOCUS)[:, None]
         return has
 
+    def non_reference(self, chosen: Array) -> tuple[Array, Array]:
+        """(chosen sites, samples) the fragments that favour an allele, and the share not REF."""
+        sums, start = (
+            np.r_[0, self.marginals.depths.ravel().cumsum()[1::2]],
+            self.views["first_allele"][chosen],
+        )
+        reads = sums[start + self.alleles[chosen]] - sums[start]
+        return reads, 1 - (sums[start + 1] - sums[start]) / reads.clip(1)
+
 
 Values = Callable[[Shown], Column]
 _FIELDS: dict[Field, tuple[int, Values | None]] = {}
@@ -60,8 +74,8 @@ def _field(field: Field, values: Values | None, used: int = ALWAYS) -> Field:
     return field
 
 
-def fields_of_run(*, cohort: bool, gvcf: bool, panel: bool) -> tuple[Field, ...]:
-    run = ALWAYS | IN_COHORTS * cohort | IN_GVCF * gvcf | IN_PANELS * panel
+def fields_of_run(*, cohort: bool, gvcf: bool, panel: bool, pool: bool) -> tuple[Field, ...]:
+    run = ALWAYS | IN_COHORTS * cohort | IN_GVCF * gvcf | IN_PANELS * panel | IN_POOLS * pool
     return *records.FIXED_FIELDS, *(field for field, (used, _) in _FIELDS.items() if used & run)
 
 
@@ -125,7 +139,7 @@ def _frequencies(shown: Shown) -> Column:
 
 def _mapping_quality(shown: Shown) -> Column:
     squares, depth = (shown.views[name].sum(axis=1) for name in ("mapq_squares", "depth"))
-    return Column.of(_whole(np.sqrt(squares / depth.clip(1))), depth > 0)
+    return Column.of(np.sqrt(squares / depth.clip(1)), depth > 0)
 
 
 def _artefacts(shown: Shown) -> Column:
@@ -172,6 +186,21 @@ def _only(column: Column, known: Array) -> Column:
     return Column(values, sizes)
 
 
+def _fractions(shown: Shown, side: int) -> Column:
+    """A pool's allele fractions, or with ``side`` -1 or 1, a bound of Wilson's (1927) interval."""
+    reads, _ = shown.non_reference(np.arange(len(shown.views)))
+    fractions = shown.marginals.fractions.clip(0, 1)
+    doubt = np.where(shown.views["kind"] == SNV, *_BALANCE_DOUBT)
+    per_read, doubt = (each.repeat(shown.alleles.ravel()) for each in (1 / reads.clip(1), doubt))
+    pull = (side * _NORMAL_QUANTILE) ** 2 * (per_read + doubt**2 * fractions * (1 - fractions))
+    reach = side * np.sqrt(pull * (fractions * (1 - fractions) + pull / 4))
+    bounds = ((fractions + pull / 2 + reach) / (1 + pull)).clip(0, 1)
+    is_pooled = shown.views["pooled"]
+    values, sizes = _only(_without_reference(bounds, shown.alleles), is_pooled)
+    has_pool = np.broadcast_to(is_pooled.any(axis=1, keepdims=True), sizes.shape)
+    return Column(values[has_pool.repeat(sizes.ravel())], sizes * has_pool)
+
+
 def _sample_filters(shown: Shown) -> Column:
     flags = shown.objections & FLAGS["Mixed"]
     values, sizes = flag_names(flags[flags.any(axis=1)])
@@ -197,7 +226,7 @@ _field(
     _frequencies,
     IN_COHORTS,
 )
-_field(Field(INFO, "MQ", 1, "Integer", "Root mean square MAPQ of the fragments"), _mapping_quality)
+_field(Field(INFO, "MQ", 1, "Float", "Root mean square MAPQ of the fragments"), _mapping_quality)
 _field(
     Field(INFO, "REJECTED", ".", "String", "What explains a supported allele that no GT has"),
     _artefacts,
@@ -245,6 +274,14 @@ THIN = _field(
     Field(FORMAT, "THIN", 1, "Float", "Share of the fragments kept, in a thinned pile", decimals=6),
     lambda shown: Column.of(shown.shares, shown.shares.min(axis=1) < 1),
 )
+for _key, _side, _meaning in (
+    ("AF", 0, "Fraction of each allele in a pool"),
+    ("AF_LOW", -1, "Lower bound of its 95% interval"),
+    ("AF_HIGH", 1, "Upper bound of its 95% interval"),
+):
+    _field(
+        Field(FORMAT, _key, "A", "Float", _meaning, 5), partial(_fractions, side=_side), IN_POOLS
+    )
 _field(
     Field(FORMAT, "GP", "G", "Float", "Posterior probability of each genotype", decimals=3),
     _posteriors,

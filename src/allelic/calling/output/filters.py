@@ -46,7 +46,9 @@ def verdicts(views: Array, objected: Array, low_complexity: Array, *, requested:
     else:
         flags[carried & ~views["attested"].any(axis=1)] |= FLAGS["NoSupport"]
         if views.shape[1] == 1:
-            flags[carried & (flags == 0) & (views["confidence"][:, 0] < 0.5)] = FLAGS["LowGQ"]
+            flags[
+                carried & (flags == 0) & (views["confidence"] < 0.5)[:, 0] & ~views["pooled"][:, 0]
+            ] = FLAGS["LowGQ"]
     flags[low_complexity] = FLAGS["LowComplexity"]
     return flags
 

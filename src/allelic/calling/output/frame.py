@@ -11,13 +11,14 @@ from allelic.files.text import MISSING
 
 def records_frame(records: Records, samples: Sequence[str]) -> pl.DataFrame:
     """One row for each record and sample. Fields with a value per allele or genotype are lists."""
-    per_sample = {field.key for field in records.fields if field.section == FORMAT}
+    per_site = {field.key for field in records.fields if field.section == INFO} - {"DP"}
     record, sample = np.divmod(np.arange(records.size * len(samples)), len(samples))
     columns = {field.section: list[pl.Series]() for field in records.fields}
     for field in records.fields:
         if field.section == FORMAT:
-            columns[FORMAT].append(_series(field, records.column(field)))
-        elif field.key not in per_sample:
+            name = f"FORMAT_{field.key}" if field.key in per_site else field.key
+            columns[FORMAT].append(_series(field, records.column(field)).alias(name))
+        elif field.section != INFO or field.key in per_site:  # INFO/DP is only the samples' sum
             columns[field.section].append(_series(field, records.column(field)).gather(record))
     names = pl.Series("SAMPLE", samples, pl.String).gather(sample)
     return pl.DataFrame([*columns[ID.section], names, *columns[FORMAT], *columns[INFO]])

@@ -5,6 +5,7 @@ import numpy as np
 from allelic.calling.inference import Inference
 from allelic.jit.compiled import Array
 from allelic.reads.batch import Batch
+from allelic.reads.records import N
 
 # A pile has at least so many reads, and most of a few that are checked are this much one base.
 _PILE, _READS_TO_CHECK, _ONE_BASE = 1000, 25, 0.8
@@ -23,4 +24,5 @@ def low_complexity_loci(batch: Batch, inference: Inference, shares: Array) -> Ar
 
 
 def _is_one_base(packed: Array) -> bool:
-    return bool(np.bincount(np.r_[packed >> 4, packed & 15]).max() > _ONE_BASE * 2 * len(packed))
+    counts = np.bincount(np.r_[packed >> 4, packed & 15], minlength=N)[:N]  # masked bases aside
+    return bool(counts.max() > _ONE_BASE * counts.sum())

@@ -41,6 +41,7 @@ View = Row
 VIEW = row_type(
     first_allele="i8",
     first_genotype="i8",
+    present="i8",  # a bit for each of a pool's alleles that is called
     absent="f8",  # the probability that it has none of the ALT alleles
     confidence="f8",  # the probability of the called genotype
     mapq_squares="f8",
@@ -50,6 +51,8 @@ VIEW = row_type(
     ploidy="i2",
     winner="u1",  # the likeliest explanation of the reads, given the call
     known="?",  # whether there is a call
+    kind="u1",  # of its locus, in a pool
+    pooled="?",
     heterozygous="?",
     carrier="?",
     attested="?",  # whether a fragment favours one of its called ALT alleles
@@ -66,6 +69,7 @@ class Marginals(NamedTuple):
     frequencies: Array  # alleles, not by sample
     depths: Array  # alleles, strands
     dosages: Array  # alleles
+    fractions: Array  # alleles, in a pool
     log_likelihoods: Array  # genotypes; each view's peak at 0
     posteriors: Array
 
@@ -79,11 +83,15 @@ class _Loci(NamedTuple):
     frequencies: Array
 
 
-class _Scratch(NamedTuple):
+class Scratch(NamedTuple):
     allele_of: Array  # (haplotypes,) the site's allele that each one carries, or NO_ALLELE
     stand_in: Array  # (haplotypes,) the same, with the site's name for any other allele
     genotype: Array
     alleles: Array
+
+
+def new_scratch() -> Scratch:
+    return Scratch(*np.empty((4, max(MOST_HAPLOTYPES + 1, MOST_PLOIDY)), np.int64))
 
 
 def marginalise(inference: Inference, sites: Sites, ploidy: Ploidy) -> Marginals:
@@ -101,6 +109,7 @@ def marginalise(inference: Inference, sites: Sites, ploidy: Ploidy) -> Marginals
         frequencies=np.zeros(alleles.sum()),
         depths=np.zeros((alleles.sum() * copies.shape[1], 2), np.int32),
         dosages=np.zeros(alleles.sum() * copies.shape[1], np.float32),
+        fractions=np.zeros(alleles.sum() * copies.shape[1], np.float32),
         log_likelihoods=np.zeros(views["genotypes"].sum()),
         posteriors=np.zeros(views["genotypes"].sum()),
     )
@@ -112,8 +121,7 @@ def marginalise(inference: Inference, sites: Sites, ploidy: Ploidy) -> Marginals
         phase_calls(inference),
         inference.population.frequencies if inference.population else np.empty(0),
     )
-    scratch = _Scratch(*np.empty((4, max(MOST_HAPLOTYPES + 1, MOST_PLOIDY)), np.int64))
-    _marginalise(loci, rows, sites.masks, scratch, marginals)
+    _marginalise(loci, rows, sites.masks, new_scratch(), marginals)
     _name_phase_sets(
         sites.labels.keys, marginals, np.zeros((*hypotheses.ploidy.shape, 2), np.int32)
     )
@@ -121,8 +129,8 @@ def marginalise(inference: Inference, sites: Sites, ploidy: Ploidy) -> Marginals
 
 
 @helper
-def _map_haplotypes(
-    site: Site, site_masks: Masks, alleles: Alleles, masks: Masks, scratch: _Scratch
+def map_haplotypes(
+    site: Site, site_masks: Masks, alleles: Alleles, masks: Masks, scratch: Scratch
 ) -> None:
     spanning = 0
     for bit in range(len(alleles)):
@@ -140,7 +148,7 @@ def _map_haplotypes(
 
 
 @helper
-def _index_of(ploidy: int, scratch: _Scratch) -> int:
+def _index_of(ploidy: int, scratch: Scratch) -> int:
     """The site's number for ``scratch.genotype``. Sorts its alleles into ``scratch.alleles``."""
     alleles = scratch.alleles
     for copy in range(ploidy):
@@ -186,7 +194,7 @@ def _count_depths(
 
 @helper
 def _sum_genotypes(
-    site: Site, view: View, logs: Array, probabilities: Array, scratch: _Scratch, out: Marginals
+    site: Site, view: View, logs: Array, probabilities: Array, scratch: Scratch, out: Marginals
 ) -> None:
     """A site's genotype has the sum of its locus's posteriors, and their best likelihood."""
     at, listed = view.first_genotype, site.alleles - (site.bits & UNSEEN != 0)
@@ -216,7 +224,7 @@ def _sum_genotypes(
 
 @helper
 def _set_call(
-    best: int, swapped: bool, view: View, scratch: _Scratch, out: Marginals, called: Array
+    best: int, swapped: bool, view: View, scratch: Scratch, out: Marginals, called: Array
 ) -> None:
     nth_genotype(best, view.ploidy, scratch.genotype)
     view.confidence *= out.posteriors[view.first_genotype + _index_of(view.ploidy, scratch)]
@@ -231,7 +239,7 @@ def _set_call(
 
 @kernel
 def _marginalise(
-    loci: _Loci, sites: Array, site_masks: Masks, scratch: _Scratch, out: Marginals
+    loci: _Loci, sites: Array, site_masks: Masks, scratch: Scratch, out: Marginals
 ) -> None:
     hypotheses, samples = loci.likelihoods.of, out.views.shape[1]
     for index in range(len(sites)):
@@ -240,7 +248,7 @@ def _marginalise(
             continue
         masks = masks_of(hypotheses.haplotypes, number)
         alleles = alleles_of(hypotheses.alleles, hypotheses.loci[number])
-        _map_haplotypes(site, site_masks, alleles, masks, scratch)
+        map_haplotypes(site, site_masks, alleles, masks, scratch)
         if len(loci.frequencies):
             source = loci.frequencies[hypotheses.haplotypes.first[number] :]
             target = out.frequencies[out.views[index, 0].first_allele // samples :]

@@ -9,9 +9,12 @@ from allelic.calling.discovery.alleles import LONGEST_INDEL, TRANSVERSION
 from allelic.calling.genotypes import Hypotheses
 from allelic.calling.output.fields import Shown
 from allelic.calling.output.filters import FLAGS
+from allelic.genetics.ploidy import Ploidy
 from allelic.jit.compiled import Array
+from allelic.reads.batch import GRAIN, Batch
 from allelic.reads.records import DELETE, Fate, Fates
 from allelic.reads.scan import SUBSTITUTE
+from allelic.reads.spans import Spans, contains
 
 FRACTION_BINS = 40
 DEPTH_EDGES = np.unique(np.geomspace(1, 1e7, 400).astype(int))
@@ -48,6 +51,7 @@ class Statistics(NamedTuple):
     depths: Array = _counts(len(DEPTH_EDGES))  # of the samples that carry each site
     heterozygous_fractions: Array = _counts(FRACTION_BINS + 1)  # of the reads that are not REF
     homozygous_fractions: Array = _counts(FRACTION_BINS + 1)
+    pool_coverage: Array = np.zeros((2, 1))  # by sample, the bases read and the bases under them
     zygosity: Array = np.zeros((len(Zygosity._fields), 1))
 
     def plus(self, other: "Statistics") -> "Statistics":
@@ -85,9 +89,7 @@ def summarise(hypotheses: Hypotheses, shown: Shown, chosen: Array) -> Statistics
     transversions = int((snvs["context"] == TRANSVERSION).sum())
     sizes = np.where(indels["kind"] == DELETE, -1, 1) * indels["length"]
 
-    sums, start = np.r_[0, shown.marginals.depths.ravel().cumsum()[1::2]], views["first_allele"]
-    reads = sums[start + rows["alleles"][:, None]] - sums[start]
-    fractions = 1 - (sums[start + 1] - sums[start]) / reads.clip(1)
+    reads, fractions = shown.non_reference(chosen)
     heterozygous, bins = views["heterozygous"], FRACTION_BINS * fractions
     depths = DEPTH_EDGES[1:].searchsorted(views["depth"][carrier], "right")
     telling = (is_snv & (rows["alleles"] - (rows["other"] > 0) == 2))[:, None]
@@ -102,6 +104,12 @@ def summarise(hypotheses: Hypotheses, shown: Shown, chosen: Array) -> Statistics
         homozygous_fractions=_histogram(bins[carrier & ~heterozygous], FRACTION_BINS + 1),
         zygosity=_zygosity(views, objections, reads * telling, fractions),
     )
+
+
+def pool_coverage(batch: Batch, coverage: Array, owned: Spans, ploidy: Ploidy) -> Array:
+    grains = batch.keys_of(np.arange(0, len(batch.reference), GRAIN))
+    coverage = coverage * (ploidy.pooled_at(grains).T & contains(owned, grains))
+    return np.array([coverage.sum(axis=1, dtype=float), GRAIN * np.count_nonzero(coverage, axis=1)])
 
 
 def _zygosity(views: Array, objections: Array, reads: Array, fractions: Array) -> Array:

@@ -38,6 +38,8 @@ def _sample_lines(haplotypes: Sequence[str], view: SampleView) -> Iterator[str]:
     for number, (name, (forward, reverse)) in enumerate(zip(haplotypes, view.support, strict=True)):
         yield f"  {forward:7}  {reverse:7}  {number}: {name}"
     yield f"  {view.fragments - view.support.sum():16}  that favour no single one"
+    for number, fraction, chance in view.pool:
+        yield f"  {number} is {fraction:.2%} of the pool, and real with chance {chance:.3g}"
 
     names = ["/".join(map(str, genotype)) for genotype in view.genotypes]
     phred = PHRED * (view.log_likelihoods.max() - view.log_likelihoods)

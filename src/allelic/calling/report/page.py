@@ -13,7 +13,16 @@ from allelic.calling.model.artefacts import EXPLANATIONS
 from allelic.calling.model.errors import DELETION, INSERTION, Profiles
 from allelic.calling.model.whole import Model
 from allelic.calling.output.statistics import DEPTH_EDGES, FRACTION_BINS, Statistics
-from allelic.calling.report.summary import describe_filters, ploidy_notes, ratio, snv_spacing
+from allelic.calling.output.track import Track
+from allelic.calling.report.genome import along_the_genome
+from allelic.calling.report.summary import (
+    describe_filters,
+    describe_pools,
+    ploidy_notes,
+    ratio,
+    snv_spacing,
+)
+from allelic.calling.shard import Job
 from allelic.jit.compiled import Array
 from allelic.reads.fates import describe_reads
 from allelic.report.page import COLOURS, Page
@@ -23,8 +32,9 @@ _TOP_QUALITY, _LONGEST_SHOWN = 50, 25
 
 
 def call_report(
-    samples: Sequence[str], model: Model, rounds: Sequence[Round], statistics: Statistics
+    job: Job, rounds: Sequence[Round], statistics: Statistics, track: Track | None
 ) -> Page:
+    samples, model = job.alignments.samples, job.model
     page = Page(
         "Variant calls", subtitle=samples[0] if len(samples) == 1 else f"{len(samples):,} samples"
     )
@@ -39,8 +49,10 @@ def call_report(
     )
     page.text(f"Reads: {describe_reads(statistics.fates)}.")
     page.text(f"Filtered records: {describe_filters(statistics)}.")
-    for note in ploidy_notes(samples, statistics):
+    for note in describe_pools(model, statistics) + ploidy_notes(samples, statistics):
         page.text(f"{note}.")
+    if track:
+        along_the_genome(page, samples, job.alignments.reference.lengths, track, job.design.primers)
     _calls(page, statistics)
     _errors(page, model.profiles)
     _fit(page, samples, model, rounds)
@@ -55,9 +67,7 @@ def _calls(page: Page, statistics: Statistics) -> None:
         axes.stairs(
             statistics.heterozygous_fractions, edges, fill=True, alpha=0.8, label="heterozygous"
         )
-        axes.stairs(
-            statistics.homozygous_fractions, edges, fill=True, alpha=0.8, label="homozygous"
-        )
+        axes.stairs(statistics.homozygous_fractions, edges, fill=True, alpha=0.8, label="any other")
         axes.set(xlabel="Non-reference share of reads", ylabel="Genotypes")
         axes.legend()
     with page.figure("depth", "Fragments over each variant, in the samples that carry it.") as axes:

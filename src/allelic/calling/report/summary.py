@@ -6,10 +6,12 @@ import numpy as np
 
 from allelic.calling.discovery.alleles import TRANSITION, TRANSVERSION
 from allelic.calling.discovery.loci import SNV
+from allelic.calling.minor_alleles import usual_error_rates
 from allelic.calling.model.variation import Variations
 from allelic.calling.model.whole import Model
 from allelic.calling.output.filters import FLAGS
 from allelic.calling.output.statistics import Statistics, Zygosity
+from allelic.calling.priors.pool import smallest_visible
 from allelic.jit.compiled import Array
 from allelic.reads.fates import describe_reads
 
@@ -63,6 +65,20 @@ def _remarks(sums: Zygosity) -> Iterator[str]:
         yield "looks like a mixture, or is not diploid: many alleles are far from half of the reads"
 
 
+def describe_pools(model: Model, statistics: Statistics) -> list[str]:
+    """A sentence on the median pool, if any has reads."""
+    (bases, covered), rates = statistics.pool_coverage, usual_error_rates(model)
+    depths = {sample: bases[sample] / covered[sample] for sample in np.flatnonzero(covered)}
+    if not depths:
+        return []
+    limits = [
+        smallest_visible(model.libraries[sample], model.variation[sample], depth, rates[sample])
+        for sample, depth in depths.items()
+    ]
+    depth, limit = np.median(list(depths.values())), np.median(limits)
+    return [f"At {depth:,.0f}x and the fitted noise, alleles can be seen down to about {limit:.2%}"]
+
+
 def describe_run(samples: Sequence[str], model: Model, statistics: Statistics) -> str:
     def typical(values: Array) -> float:
         return float(np.median(values))
@@ -86,4 +102,5 @@ def describe_run(samples: Sequence[str], model: Model, statistics: Statistics) -
         f"       Q{_QUALITY} bases err as Q{quality:.0f}; "
         f"{stutter:.1%} of reads stutter in a run of {_HOMOPOLYMER} equal bases",
     ]
+    lines += [f"pool   {sentence}" for sentence in describe_pools(model, statistics)]
     return "\n".join([*lines, *(f"note   {note}" for note in ploidy_notes(samples, statistics))])

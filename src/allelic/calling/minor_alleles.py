@@ -1,0 +1,59 @@
+"""Candidates in pools: any allele that good reads show more often than errors would."""
+
+import numpy as np
+
+from allelic.calling.discovery.candidates import NO_ALLELE, Candidates
+from allelic.calling.model.whole import Model
+from allelic.genetics.ploidy import Ploidy
+from allelic.jit.compiled import Array
+from allelic.reads.batch import GRAIN, Batch
+from allelic.reads.scan import GOOD_QUALITY, SUBSTITUTE, Differences
+
+_LEAST_READS = 3
+_LEAST_LOG_RATIO = 5.0  # against errors; no spectrum is rich enough for less to be called
+
+
+def good_differences(batch: Batch, found: Differences, candidates: Candidates) -> tuple[Array, ...]:
+    """For each allele that good bases show in a sample: row of ``seen``, sample, reads, depth."""
+    is_good = (found.rows["kind"] != SUBSTITUTE) | (found.rows["quality"] >= GOOD_QUALITY)
+    is_good &= candidates.keys != NO_ALLELE
+    samples = batch.reads["sample"].repeat(np.diff(found.first))[is_good]
+    order, count = candidates.seen["key"].argsort(), len(candidates.coverage)
+    rows = order[candidates.seen["key"][order].searchsorted(candidates.keys[is_good])]
+    cells, reads = np.unique(rows * count + samples, return_counts=True)
+    rows, samples = np.divmod(cells, count)
+    return rows, samples, reads, _depths(batch, samples, candidates.seen["position"][rows])
+
+
+def _depths(batch: Batch, samples: Array, positions: Array) -> Array:
+    size, reads = len(batch.reference) + GRAIN, batch.reads
+    starts, ends = (
+        np.sort(reads["sample"].astype(np.int64) * size + reads[f]) for f in ("start", "end")
+    )
+    places = samples * size + positions
+    depths: Array = starts.searchsorted(places, "right") - ends.searchsorted(places, "right")
+    return depths
+
+
+def usual_error_rates(model: Model) -> Array:
+    """By sample, the chance that a good base is misread as one given other."""
+    rates = np.full(len(model.libraries), np.inf)
+    np.minimum.at(rates, model.sample_of_profile, model.profiles["mismatches"] / 100 / 3)
+    return rates
+
+
+def with_minor_alleles(
+    batch: Batch, found: Differences, candidates: Candidates, model: Model, ploidy: Ploidy
+) -> Candidates:
+    rows, samples, reads, depths = good_differences(batch, found, candidates)
+    alleles = candidates.seen.take(rows)
+    of_indel = np.exp(-alleles["weight"] / alleles["reads"])
+    rates = np.where(alleles["kind"] == SUBSTITUTE, usual_error_rates(model)[samples], of_indel)
+    errors = np.minimum(depths.clip(1) * rates, reads)
+    log_ratios = reads * np.log(reads / errors) - reads + errors  # Poisson
+    chosen = (log_ratios > _LEAST_LOG_RATIO) & (reads >= _LEAST_READS)
+    keys = batch.keys_of(alleles["position"][chosen])
+    minor = alleles[chosen][ploidy.pooled_at(keys)[np.arange(len(keys)), samples[chosen]]]
+    minor["score"] = np.maximum(minor["score"], 0)  # enough for a locus of its own
+    both = np.concatenate([minor, candidates.alleles], dtype=minor.dtype)
+    return candidates._replace(alleles=both.take(np.unique(both["key"], return_index=True)[1]))
