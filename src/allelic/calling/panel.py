@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, Alleles, describe, normalise
+from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, Alleles
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import Haplotypes
 from allelic.calling.discovery.loci import Loci
+from allelic.calling.discovery.proposals import complete, merged
 from allelic.calling.inference import Inference
 from allelic.calling.output.sites import NO_ALLELE, NO_LOCUS, SITE, Sites
 from allelic.errors import AllelicError
 from allelic.files.panel import Panel
 from allelic.files.text import COMMA
-from allelic.jit.compiled import Array, kernel, row_type
+from allelic.jit.compiled import Array, row_type
 from allelic.reads.batch import GRAIN, PADDING, Batch
 from allelic.reads.records import DELETE, INSERT, Codes, N
 from allelic.reads.reference import CODES, Reference
@@ -42,11 +43,8 @@ class PlacedPanel:
         return np.asarray(self.rows["alleles"])
 
     def added_to(self, candidates: Candidates) -> Candidates:
-        added = self.alleles.copy()
-        added["inserted"] += len(candidates.pool)
-        both = np.concatenate([added, candidates.alleles], dtype=ALLELE)
-        alleles = both.take(np.unique(both["key"], return_index=True)[1])
-        return candidates._replace(alleles=alleles, pool=np.r_[candidates.pool, self.pool])
+        alleles, pool = merged(candidates.alleles, candidates.pool, self.alleles, self.pool)
+        return candidates._replace(alleles=alleles, pool=pool)
 
     def _resolve(self, candidates: Candidates, loci: Loci) -> tuple[Array, Array, Array]:
         """Each site's locus or -1, where its alleles start among the masks, and the masks."""
@@ -123,7 +121,7 @@ def place_panel(panel: Panel, batch: Batch, reference: Reference) -> PlacedPanel
         rows["alleles"][site] = 1 + len(others)
         if b"*" in others:
             rows["deleted"][site] = 1 + others.index(b"*")
-        if not near_reads[site] or len(ref) > 2 * LONGEST_INDEL:
+        if not near_reads[site] or len(ref) > LONGEST_INDEL + 1:
             continue
         codes, position = ref.translate(CODES), int(positions[site])
         if _differ(np.frombuffer(codes, np.uint8), batch.reference[position:][: len(ref)]).any():
@@ -140,8 +138,7 @@ def place_panel(panel: Panel, batch: Batch, reference: Reference) -> PlacedPanel
         alleles[name] = parts[name]
     alleles["base"] = parts["base"] * (parts["kind"] == SUBSTITUTE)
     alleles["inserted"] = parts["base"]
-    usable = np.empty(len(parts), np.bool_)
-    _describe_all(alleles, batch.reference, bases, usable)
+    usable = complete(alleles, batch.reference, bases, np.zeros(len(parts)))
     return PlacedPanel(panel, rows, parts[usable], alleles[usable], bases)
 
 
@@ -175,10 +172,3 @@ def _split(
     if len(alt) > paired:
         yield position + paired - 1, INSERT, len(alt) - paired, len(pool)
         pool += alt[paired:]
-
-
-@kernel
-def _describe_all(alleles: Alleles, reference: Codes, pool: Codes, usable: Array) -> None:
-    for index in range(len(alleles)):
-        usable[index] = normalise(alleles[index], reference, pool, 0)
-        describe(alleles[index], reference, pool)

@@ -5,7 +5,7 @@ from allelic.jit.compiled import Array, Row, helper, row_type
 from allelic.reads.records import DELETE, INSERT, Codes, is_acgt, mixed
 from allelic.reads.scan import SUBSTITUTE
 
-LONGEST_INDEL = 150  # about a read's length; aligners split a read rather than open a longer gap
+LONGEST_INDEL = 500  # from about here, callers of structural variants work well
 LONGEST_REPEAT = 150  # that an indel is followed through; no short read spans a longer one
 LONGEST_SPAN = LONGEST_INDEL + LONGEST_REPEAT + 2  # of an allele, from its position
 TRANSVERSION, TRANSITION, LOSES_CPG, GAINS_CPG = range(4)
@@ -30,6 +30,7 @@ ALLELE = row_type(
     base="u1",  # of a substitution
     context="u1",  # a substitution's class, or the period of the repeat that an indel lies in
     copies="u1",
+    proposal="i4",  # shared by the parts of a proposed haplotype; 0 if only alignments show it
     novel="?",  # an insertion that does not copy the bases beside it
     score="f4",  # the log odds that it is real
     reads="i4",  # the most that show it in any sample
@@ -89,7 +90,10 @@ def describe(allele: Allele, reference: Codes, pool: Codes) -> None:
     bases, first = (pool, allele.inserted) if allele.kind == INSERT else (reference, position + 1)
     period = shortest_period(bases, first, length)
     run = 0
-    while run < LONGEST_REPEAT and reference[position + 1 + run] == bases[first + run % period]:
+    while (
+        run < max(LONGEST_REPEAT, length)
+        and reference[position + 1 + run] == bases[first + run % period]
+    ):
         run += 1
     if period <= PERIODS and stutters(period, run):
         allele.context, allele.copies = period, copies_class(period, run)
@@ -101,7 +105,8 @@ def describe(allele: Allele, reference: Codes, pool: Codes) -> None:
         allele.end += run + 1
     allele.novel = allele.kind == INSERT and run < length
     # A repeat next door would let realigned reads slide, so their anchors must lie beyond it.
-    allele.end += _adjoining_repeat(reference, allele.end, 1, position + LONGEST_SPAN - allele.end)
+    farthest = position + max(length, LONGEST_REPEAT) + LONGEST_REPEAT + 2
+    allele.end += _adjoining_repeat(reference, allele.end, 1, farthest - allele.end)
     allele.start -= _adjoining_repeat(
         reference, allele.start - 1, -1, allele.start - position + LONGEST_REPEAT
     )

@@ -4,6 +4,7 @@ They are judged against a typical genome's variation, so that a sample's own rat
 """
 
 import math
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,8 @@ from allelic.calling.discovery.alleles import (
     last_touched,
     normalise,
 )
+from allelic.calling.discovery.assembly import assemble_clips
+from allelic.calling.discovery.proposals import Proposal, with_proposals
 from allelic.calling.model.errors import Profile, context_at, garbled, poorness, substitution_error
 from allelic.calling.model.variation import TYPICAL, allele_rate
 from allelic.calling.model.whole import Model
@@ -24,6 +27,10 @@ from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import GRAIN, Batch
 from allelic.reads.records import DELETE, INSERT, REVERSE, SKIP, Codes, Read, base_at
 from allelic.reads.scan import GOOD_QUALITY, NEARBY, SUBSTITUTE, Differences, fill_depth
+
+# A source of further candidates is given those that the alignments show, and the coverage.
+Source = Callable[[Batch, Differences, Alleles, Array], Iterable[Proposal]]
+SOURCES: tuple[Source, ...] = (assemble_clips,)
 
 NO_ALLELE = -1
 _LEAST_LOG_ODDS = -5.0  # under 1%; a weaker allele is never called, and changes no call
@@ -70,7 +77,11 @@ def find_candidates(
         alleles["score"][alleles["position"] == all_at] = 0
     chosen = alleles["score"] > _LEAST_LOG_ODDS
     kept = np.flatnonzero(chosen | _rival_lengths(alleles, chosen))
-    return seen._replace(alleles=alleles.take(kept[alleles["key"][kept].argsort()]), seen=alleles)
+    shown, pool = alleles.take(kept[alleles["key"][kept].argsort()]), seen.pool
+    proposals = [each for source in SOURCES for each in source(batch, found, shown, seen.coverage)]
+    if proposals:
+        shown, pool = with_proposals(shown, pool, proposals, batch.reference)
+    return seen._replace(alleles=shown, pool=pool, seen=alleles)
 
 
 def _rival_lengths(alleles: Alleles, chosen: Array) -> Array:
@@ -99,7 +110,7 @@ def read_allele(
         return False
     allele.kind, allele.base, allele.length = difference.kind, difference.base, difference.length
     allele.position = difference.position - (difference.kind != SUBSTITUTE)
-    allele.inserted, allele.score, allele.reads = pooled, -math.inf, 0
+    allele.inserted, allele.score, allele.reads, allele.proposal = pooled, -math.inf, 0, 0
     if difference.kind == INSERT:
         for at in range(difference.length):
             pool[pooled + at] = base_at(batch.data, read, difference.offset + at)

@@ -6,6 +6,7 @@ Bases between may differ: they are then a complex allele.
 
 import numpy as np
 
+from allelic.calling.discovery.loci import WIDEST_LOCUS
 from allelic.jit.compiled import Array, helper, kernel
 from allelic.jit.native import load_i64, prefetch
 from allelic.reads.batch import Batch
@@ -106,7 +107,12 @@ def _is_replacement(
     ):
         at -= 1
     is_good = count_poor(data, read, offset if step > 0 else offset + 1 - NEARBY) <= 1
-    return is_good and at < min(clip - _AFTER_REPLACEMENT, _LONGEST_REPLACEMENT + max(-shift, 0))
+    fits = at + shift < WIDEST_LOCUS - _SEED  # or its pieces would part, and assembly does better
+    return (
+        is_good
+        and fits
+        and at < min(clip - _AFTER_REPLACEMENT, _LONGEST_REPLACEMENT + max(-shift, 0))
+    )
 
 
 @helper

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.discovery.alleles import Alleles
+from allelic.calling.discovery.alleles import LONGEST_INDEL, LONGEST_REPEAT, LONGEST_SPAN, Alleles
 from allelic.calling.discovery.candidates import Candidates
-from allelic.calling.discovery.loci import Loci, Locus, alleles_of
+from allelic.calling.discovery.loci import WIDEST_LOCUS, Loci, Locus, alleles_of
 from allelic.calling.discovery.observations import Observation, Observations
 from allelic.calling.model.variation import UNSEEN
 from allelic.jit.compiled import Array, helper, kernel, view
@@ -18,8 +18,8 @@ from allelic.reads.records import DELETE, INSERT, Codes, mixed
 from allelic.reads.scan import SUBSTITUTE
 
 MOST_HAPLOTYPES = 24  # which give a diploid 300 genotypes
-MOST_INSERTED = 300  # bases, in one haplotype
-LONGEST_SPELLING = 4 * MOST_INSERTED + 1024
+MOST_INSERTED = LONGEST_INDEL + WIDEST_LOCUS  # bases, in one haplotype
+LONGEST_SPELLING = LONGEST_REPEAT + WIDEST_LOCUS + LONGEST_SPAN + MOST_INSERTED
 
 _SPARE_HAPLOTYPES = 4  # beyond the ploidy, for each sample
 _LEADING_ALLELES = 3  # that are also proposed alone
@@ -28,6 +28,7 @@ _LEAST_SHARE, _ENOUGH_READS = 0.12, 2.0  # a haplotype needs either, in some sam
 # The first few haplotypes are also tried joined, a few times, where their alleles lie so far apart.
 _JOINED_FROM, _MOST_JOINS, _APART = 5, 3, 20
 _JOINED, _ALONE, _PARTIAL_READ, _FORCED = 0.001, 0.01, 0.6, 1e9  # votes; a whole read's is 1
+_PROPOSED = 1e6  # so that it is one event, where alignments spell the same bases in pieces
 
 Masks = Array
 
@@ -174,6 +175,16 @@ def _vote_for_leading_alleles(alleles: Alleles, votes: _Votes) -> None:
 
 
 @helper
+def _vote_for_proposals(alleles: Alleles, votes: _Votes) -> None:
+    for bit in range(len(alleles)):
+        if alleles[bit].proposal:
+            mask = 0
+            for other in range(len(alleles)):
+                mask |= int(alleles[other].proposal == alleles[bit].proposal) << other
+            _vote(votes, mask, _PROPOSED + alleles[bit].reads)
+
+
+@helper
 def _lie_apart(alleles: Alleles, mask: int, other: int) -> bool:
     apart = True
     for bit in range(len(alleles)):
@@ -254,6 +265,7 @@ def _choose(
         for index in range(forced.first[number], forced.first[number + 1]):
             _vote(of_all, forced.masks[index], _FORCED)
         _vote_for_leading_alleles(alleles_of(candidates.alleles, locus), of_all)
+        _vote_for_proposals(alleles_of(candidates.alleles, locus), of_all)
         for cell in range(number * samples, (number + 1) * samples):
             if locus.alleles == 1:  # which has had its vote
                 break

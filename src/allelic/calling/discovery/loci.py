@@ -5,7 +5,7 @@ Where a group starts and ends depends only on the alleles nearby, so every shard
 
 import numpy as np
 
-from allelic.calling.discovery.alleles import Alleles
+from allelic.calling.discovery.alleles import LONGEST_INDEL, LONGEST_SPAN, Alleles
 from allelic.jit.compiled import Array, Row, row_type, view
 from allelic.reads.batch import Batch
 from allelic.reads.scan import SUBSTITUTE
@@ -14,7 +14,7 @@ from allelic.reads.spans import Keys, Spans, contains
 KINDS = SNV, INDEL, IN_REPEAT = range(3)
 WIDEST_LOCUS = 96  # from its first allele's position to its last's
 MOST_ALLELES = 60  # each is a bit of a haplotype's mask
-REACH = 512  # no locus bears on a position farther than this from its start
+REACH = 768  # no locus bears on a position farther than this from its start
 MARGIN = 2560  # the farthest that a read can lie from a locus and still bear on it
 
 _SNV_REACH, _INDEL_REACH = 1, 8  # neighbours within a codon, or an indel's flank, are joined
@@ -23,6 +23,10 @@ _LEAST_LOG_ODDS = -2.5  # of a locus's best allele. Weaker ones are candidates o
 # that, six bases in a row match the reference by a chance of 1 in 4,000.
 _PLAIN_SNV_REACH, _PLAIN_READS = 3, 2
 _LONG_CHAIN, _FIXED_CUTS = 256, 1024  # a chain of alleles so long is cut on a grid of this step
+
+assert WIDEST_LOCUS + LONGEST_SPAN <= REACH
+# A cut depends on the alleles that reach into its part of a chain, and each of those on far clips.
+assert _FIXED_CUTS // 2 + LONGEST_SPAN + 2 * LONGEST_INDEL <= MARGIN
 
 Locus = Row
 Loci = Array

@@ -8,8 +8,9 @@ import numpy as np
 from allelic.calling.discovery.alleles import Alleles
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes, Masks, masks_of
-from allelic.calling.discovery.loci import Loci, Locus
+from allelic.calling.discovery.loci import Loci, Locus, alleles_of
 from allelic.calling.discovery.observations import FLANK, Observation, Observations, is_realigned
+from allelic.calling.evidence.long_alleles import allow_for_length, best_fit, long_alleles
 from allelic.calling.evidence.window import Window, align_reads, lay_out, load_read, new_window
 from allelic.calling.model.errors import (
     Profile,
@@ -268,12 +269,12 @@ def _weigh(
         masks = masks_of(haplotypes, number)
         known = masks[: len(masks) - (masks[len(masks) - 1] == UNSEEN)]
         realigned, first_cell = is_realigned(locus), number * samples
-        for sample in range(samples):
-            evidence.excess_depth[number, sample] = _excess_depth(
-                candidates.coverage[sample], locus
-            )
         if realigned:
             lay_out(batch.reference, candidates, locus, known, window)
+        long = long_alleles(alleles_of(candidates.alleles, locus))
+        for sample in range(samples):
+            excess = 1.0 if long else _excess_depth(candidates.coverage[sample], locus)
+            evidence.excess_depth[number, sample] = excess
         index, last = observations.first[first_cell], observations.first[first_cell + samples]
         while index < last:
             lanes = 0
@@ -302,7 +303,10 @@ def _weigh(
                 read = batch.reads[row.read]
                 profile, cell = profiles[read.profile], (number, int(read.sample))
                 poor = _poorness(batch.data, read, row, profile)
+                if long:
+                    allow_for_length(window, locus, read, candidates.coverage[read.sample], values)
                 _normalise(values, masks, locus, read.mapq, poor)
                 mate = evidence.fragments[evidence.first[cell] + evidence.sizes[cell]]
                 _describe(read, row, locus, profile, poor, mate)
+                mate.odd &= not (long and long & best_fit(known, values))
                 _add(mate, values, cell, places, evidence)

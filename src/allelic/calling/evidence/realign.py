@@ -26,7 +26,7 @@ from allelic.jit.lanes import LANES, load, spread, store
 from allelic.jit.native import load_u8
 from allelic.reads.records import Data, Read, base_at, base_index, is_acgt, quality_at
 
-MOST_ROWS = 1024  # room for the widest locus with its longest insertion on either side
+MOST_ROWS = 2048  # room for the widest locus with its longest insertion on either side
 # The units of one stutter; longer ones are as rare as ordinary gaps. A basecaller's are longer.
 _USUAL_UNITS, MOST_UNITS = 3, 8
 _LIKELIEST_STUTTER, _LONGEST_TAIL = 0.85, 0.7  # factors multiply, and these keep them chances

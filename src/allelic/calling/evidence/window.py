@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.discovery.alleles import LONGEST_INDEL, Alleles
+from allelic.calling.discovery.alleles import LONGEST_INDEL, LONGEST_REPEAT, LONGEST_SPAN, Alleles
 from allelic.calling.discovery.candidates import Candidates
-from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Masks, spell
-from allelic.calling.discovery.loci import SNV, Locus, alleles_of
+from allelic.calling.discovery.haplotypes import LONGEST_SPELLING, MOST_HAPLOTYPES, Masks, spell
+from allelic.calling.discovery.loci import SNV, WIDEST_LOCUS, Locus, alleles_of
 from allelic.calling.discovery.observations import FLANK, Observation
 from allelic.calling.evidence.realign import (
     MOST_ROWS,
@@ -24,17 +24,25 @@ from allelic.calling.model.errors import Profiles, is_gap_prone
 from allelic.calling.repeats import add_short_runs, find_repeats
 from allelic.jit.compiled import Array, helper, in_numpy, row_type
 from allelic.jit.lanes import LANES
-from allelic.reads.batch import Batch
+from allelic.reads.batch import GRAIN, PADDING, Batch
 from allelic.reads.records import DELETE, INSERT, REVERSE, Codes, N
 
 _SLACK = 4  # diagonals on each side of those that the haplotypes need
 _CLOSE = 6  # a read of another haplotype needs its true likelihood only within this many bases
 _MOST_REPEATS, _MOST_RUNS = 48, 256  # in one window; any more get ordinary gaps
-_MOST_REFERENCE = 400  # on each side of a locus, to stay within a batch's padding
+_MOST_REFERENCE = 300  # on each side of a locus: the longest short read
 _CONTEXT = 3  # an allele changes the context of runs that start within so many bases
 # Reads that stutter with chance p count 1 / (1 + this × p²) each; tuned on nanopore and HiFi reads.
 _SITE_SCATTER = 2.0
 _NO_PROFILE = -1
+
+# Kernels check no index, so the longest allele must fit in a batch and in the aligner's tables.
+_WIDEST = LONGEST_REPEAT + WIDEST_LOCUS + LONGEST_SPAN
+_WIDEST_MARGIN = FLANK + 4 * LONGEST_INDEL + 3 * MOST_UNITS
+_COLUMNS = _WIDEST + 2 * _WIDEST_MARGIN + LONGEST_INDEL
+assert GRAIN + LONGEST_SPAN + _MOST_REFERENCE <= PADDING
+assert _WIDEST + 2 * (FLANK + LONGEST_INDEL + MOST_UNITS) <= MOST_ROWS  # a read's bases
+assert 2 * (LONGEST_INDEL + _CLOSE + MOST_UNITS + 1) <= MOST_ROWS  # a band's cells
 
 _SHAPE = row_type(inserted="i8", deleted="i8", repeats="i8")
 _EXTENT = row_type(
@@ -65,9 +73,9 @@ def new_window(profiles: Profiles) -> Window:
     return Window(
         extent=np.zeros(1, _EXTENT),
         shapes=np.zeros(MOST_HAPLOTYPES, _SHAPE),
-        columns=np.empty((MOST_HAPLOTYPES, 4 * MOST_ROWS), np.uint8),
+        columns=np.empty((MOST_HAPLOTYPES, _COLUMNS), np.uint8),
         repeats=np.empty((MOST_HAPLOTYPES, repeats, 3), np.int64),
-        bases=np.empty(4 * MOST_ROWS, np.uint8),
+        bases=np.empty(LONGEST_SPELLING + 2 * _MOST_REFERENCE, np.uint8),
         profiles=np.empty(LANES, np.int64),
         powers=np.ones(LANES),
         slack=MOST_UNITS if gap_prone else _SLACK,

@@ -1,0 +1,183 @@
+"""Local assembly, where reads are clipped at one place and no single gap has explained them.
+
+A pile of clips is stacked into a contig, which leaves the reference at the pile. If it comes back
+to the reference nearby, or overlaps the contig of a pile that faces it, that spells an allele.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from allelic.calling.discovery.alleles import LONGEST_INDEL, Alleles
+from allelic.calling.discovery.proposals import Proposal
+from allelic.jit.compiled import Array
+from allelic.reads.batch import GRAIN, PADDING, Batch
+from allelic.reads.records import SOFT_CLIP, TOP_QUALITY, Codes, Reads
+from allelic.reads.scan import GOOD_QUALITY, Differences
+
+_SEED = 18  # bases: among 1,000 places, a chance match comes once in 70 million
+_LEAST_OVERLAP = 10  # of two contigs that face each other; there are few ways to try
+_ANCHOR = 20  # aligned bases with which a contig starts, about an aligner's shortest seed
+_LONGEST_CLIP = 300  # the longest short read
+_LEAST_READS, _LEAST_SHARE, _LEAST_MAPQ = 3, 0.02, 20  # of a pile; lone clips are mostly chimeras
+# The bound on work: the reads of a pile that are stacked, and the piles in a window of the genome.
+_MOST_READS, _MOST_PILES, _WINDOW = 32, 8, 512
+# Clips that begin with so many equal bases, at so many places in one window, show an adapter.
+_HEAD, _ADAPTER_PLACES = 12, 3
+_MAJORITY = 0.7  # of a column's qualities, and of a pile's reads, that must agree
+_MOST_DIFFERENT = 0.05  # of a read's good bases, if it is to agree
+# A mismatch is taken for an SNV beside the allele, and not a part of it, if more bases than this
+# match beyond it: by chance, once in 260,000.
+_MISMATCH_PENALTY = 8
+_ACGT = np.array([1, 2, 4, 8], np.uint8)
+
+assert LONGEST_INDEL + _ANCHOR + _LONGEST_CLIP <= PADDING  # the search around a pile
+
+
+class _Contig(NamedTuple):
+    place: int  # where the clips leave the reference
+    step: int  # 1 if they are the reads' right ends, or -1
+    bases: bytes  # outward, from _ANCHOR bases before the place
+    reads: int
+
+
+def assemble_clips(
+    batch: Batch, found: Differences, _: Alleles, coverage: Array
+) -> Iterator[Proposal]:
+    reads = batch.reads[np.flatnonzero(found.clipped >= _SEED)]
+    reads = reads[reads["mapq"] >= _LEAST_MAPQ]
+    contigs = [contig for step in (1, -1) for contig in _contigs(batch, reads, step, coverage)]
+    open_ended = []
+    for contig in contigs:
+        if spelled := _back_to_reference(contig, batch.reference):
+            yield from _allele(*spelled, contig.reads, batch.reference, coverage)
+        else:
+            open_ended.append(contig)
+    facing = [contig for contig in open_ended if contig.step < 0]
+    places = np.array([contig.place for contig in facing])
+    for left in open_ended[: len(open_ended) - len(facing)]:
+        reach = [left.place - _ANCHOR, left.place + LONGEST_INDEL]
+        for right in facing[slice(*places.searchsorted(reach))]:
+            if bases := _joined(left.bases, right.bases[::-1]):
+                spelled = left.place - _ANCHOR, right.place + _ANCHOR, bases
+                yield from _allele(*spelled, left.reads + right.reads, batch.reference, coverage)
+
+
+def _contigs(batch: Batch, reads: Reads, step: int, coverage: Array) -> Iterator[_Contig]:
+    """One for each pile of clips at that end of the reads, in order of place."""
+    outermost = reads["cigar"] + 4 * (reads["operations"] - 1) * (step > 0)
+    operation = batch.data[outermost[:, None] + np.arange(4)].view("<u4")[:, 0].astype(np.int64)
+    clips = (operation >> 4) * (operation & 15 == SOFT_CLIP)
+    places = reads["end" if step > 0 else "start"]
+    order = np.lexsort((reads["fragment"], -clips, places))
+    order = order[((clips >= _SEED) & (reads["length"] - clips >= _ANCHOR))[order]]
+    if len(order) < _LEAST_READS:
+        return
+    reads, clips, places = reads[order], clips[order], places[order]
+    heads, windows = (
+        _columns(batch.data, reads, clips, step, np.arange(_HEAD))[0],
+        batch.keys_of(places) // _WINDOW,
+    )
+    is_adapter = _recurring(heads, places, windows)
+    adapters: defaultdict[int, set[bytes]] = defaultdict(set)
+    for window, head in zip(windows[is_adapter].tolist(), heads[is_adapter], strict=True):
+        adapters[window].add(head.tobytes())
+
+    kept = np.flatnonzero(~is_adapter)
+    places, first, sizes = np.unique(places[kept], return_index=True, return_counts=True)
+    windows, depths = windows[kept[first]], coverage[:, places // GRAIN].max(axis=0) / GRAIN
+    piles = np.flatnonzero(sizes >= np.maximum(_LEAST_READS, _LEAST_SHARE * depths))
+    rank = np.arange(len(piles)) - windows[piles].searchsorted(windows[piles])
+    largest = piles[np.lexsort((-sizes[piles], windows[piles]))][rank < _MOST_PILES]
+    for pile in np.sort(largest).tolist():
+        stacked = kept[first[pile] :][: min(sizes[pile], _MOST_READS)]
+        bases = _consensus(batch.data, reads[stacked], clips[stacked], step)
+        if len(bases) >= _ANCHOR + _SEED and not any(h in bases for h in adapters[windows[pile]]):
+            yield _Contig(int(places[pile]), step, bases, int(sizes[pile]))
+
+
+def _columns(
+    data: Array, reads: Reads, clips: Array, step: int, columns: Array
+) -> tuple[Array, Array]:
+    """(reads, columns) bases and qualities, counted outward from each clip's first base."""
+    starts, lengths = reads["bases"][:, None], reads["length"][:, None]
+    from_end = clips[:, None] - 1 - columns
+    offsets = lengths - 1 - from_end.clip(0) if step > 0 else from_end.clip(0)
+    codes = data[starts + offsets // 2] >> 4 - 4 * (offsets & 1) & 15
+    qualities = data[starts + (lengths + 1) // 2 + offsets].clip(max=TOP_QUALITY)
+    return codes.astype(np.uint8), qualities * (from_end >= 0)
+
+
+def _recurring(heads: Array, places: Array, windows: Array) -> Array:
+    """Which clips begin as others do at several places of their window."""
+    words = heads @ 16 ** np.arange(_HEAD)
+    order = np.lexsort((places, windows, words))
+    is_first = np.r_[True, (np.diff(words[order]) != 0) | (np.diff(windows[order]) != 0)]
+    group, has_moved = is_first.cumsum(), is_first | np.r_[True, np.diff(places[order]) != 0]
+    recurring = np.empty(len(order), np.bool_)
+    recurring[order] = np.bincount(group, has_moved)[group] >= _ADAPTER_PLACES
+    return recurring
+
+
+def _consensus(data: Array, reads: Reads, clips: Array, step: int) -> bytes:
+    """Each column's base by the sum of qualities, as far as that is sure.
+
+    It is nothing if the reads part ways, as chimeras do beyond the linker that they share.
+    """
+    columns = np.arange(-_ANCHOR, min(clips.max(), _LONGEST_CLIP))
+    codes, qualities = _columns(data, reads, clips, step, columns)
+    by_base = (codes == _ACGT[:, None, None]) * qualities
+    votes = by_base.sum(axis=1)
+    bases, best = _ACGT[votes.argmax(axis=0)], votes.max(axis=0)
+    is_good = qualities >= GOOD_QUALITY
+    differing = ((codes != bases) & is_good).sum(axis=1) > _MOST_DIFFERENT * is_good.sum(axis=1)
+    if differing.mean() > 1 - _MAJORITY:
+        return b""
+    is_sure = (best >= np.maximum(_MAJORITY * votes.sum(axis=0), GOOD_QUALITY / 2)) | (columns < 0)
+    return bytes(bases[: np.r_[is_sure, False].argmin()])
+
+
+def _back_to_reference(contig: _Contig, reference: Codes) -> tuple[int, int, bytes] | None:
+    """The stretch that a contig replaces, if its last seed to match nearby does so only once."""
+    place, step, reach = contig.place, contig.step, LONGEST_INDEL + len(contig.bases)
+    nearby = reference[place - reach : place + reach].tobytes()[::step]
+    for end in range(len(contig.bases), _ANCHOR + _SEED - 1, -_SEED // 3):
+        seed = contig.bases[end - _SEED : end]
+        if (at := nearby.find(seed)) >= 0 and nearby.find(seed, at + 1) < 0:
+            if len(contig.bases) - end > 2 * _SEED:  # it leaves again, so the match was a repeat's
+                return None
+            ends = place - step * _ANCHOR, place + step * (at + _SEED - reach)
+            start, stop = ends[::step]
+            return start, stop, contig.bases[:end][::step]
+    return None
+
+
+def _joined(left: bytes, right: bytes) -> bytes:
+    """Two contigs that overlap in exactly one way, or nothing."""
+    sizes = range(_LEAST_OVERLAP, min(len(left), len(right)) + 1)
+    overlaps = [size for size in sizes if left.endswith(right[:size])]
+    return left + right[overlaps[0] :] if len(overlaps) == 1 else b""
+
+
+def _matching(bases: bytes, reference: Codes) -> int:
+    """How many of the first bases follow the reference, but for SNVs."""
+    same = np.frombuffer(bases, np.uint8) == reference[: len(bases)]
+    return int(np.r_[0, np.where(same, 1, -_MISMATCH_PENALTY).cumsum()].argmax())
+
+
+def _allele(
+    start: int, end: int, bases: bytes, reads: int, reference: Codes, coverage: Array
+) -> Iterator[Proposal]:
+    """What is left of a contig that runs from ``start`` to ``end``, less its matching ends."""
+    lead = _matching(bases, reference[start:])
+    trail = _matching(bases[lead:][::-1], reference[:end][::-1])
+    start, end, bases = start + lead, end - trail, bases[lead : len(bases) - trail]
+    # Kernels look around both ends, so both must lie by reads and not deep in a batch's padding.
+    is_covered = coverage[:, [start // GRAIN, end // GRAIN]].any(axis=0).all()
+    if end < start:  # it went back, to repeat the bases between
+        start, bases = end, reference[end:start].tobytes() + bases
+    is_indel = len(bases) != end - start
+    if is_covered and is_indel and max(len(bases), end - start) <= LONGEST_INDEL:
+        yield Proposal(start, end, bases, reads)

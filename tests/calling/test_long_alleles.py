@@ -1,0 +1,91 @@
+"""Alleles that no read's CIGAR holds: an aligner has clipped every read that crosses one."""
+
+import itertools
+import random
+
+import pytest
+
+from tests.calling.support import Bench, body, passing
+from tests.calling.test_variants import edited
+
+AT, LENGTH = 4000, 150  # near the edge of a block of 4,096
+
+
+def bases(length, seed):
+    return "".join(random.Random(seed).choices("ACGT", k=length))
+
+
+@pytest.fixture
+def bench(tmp_path):
+    return Bench(tmp_path, bases(6000, 1))
+
+
+def cover(bench, removed=0, added="", copied=0, *, step=8):
+    """Reads of a haplotype, each aligned by its longest stretch of the reference alone."""
+    places = [*range(AT + copied), *[None] * len(added), *range(AT + removed, len(bench.reference))]
+    sequence = bench.reference[: AT + copied] + added + bench.reference[AT + removed :]
+    for number, start in enumerate(range(len(bench.reads) % step, len(places) - LENGTH, step)):
+        part = list(enumerate(places[start : start + LENGTH]))
+        runs = itertools.groupby(part, lambda pair: None if pair[1] is None else pair[1] - pair[0])
+        longest = max((list(run) for key, run in runs if key is not None), key=len, default=[])
+        if len(longest) >= 25:
+            (before, at), size = longest[0], len(longest)
+            parts = zip((before, size, LENGTH - before - size), "SMS", strict=True)
+            cigar = "".join(f"{count}{kind}" for count, kind in parts if count)
+            bench.add(at, cigar, sequence[start : start + LENGTH], flag=16 * (number % 2))
+    return sequence
+
+
+def spelled(bench, record):
+    return sorted(
+        edited(bench, [(record.position - 1, len(record.ref), allele)])
+        for allele in record.genotype
+    )
+
+
+@pytest.mark.parametrize("copies", [1, 2])
+@pytest.mark.parametrize(
+    "allele",
+    [
+        {"removed": 130},
+        {"removed": 500},
+        {"removed": 300, "added": bases(40, 2)},
+        {"added": bases(200, 3)},
+        {"copied": 180},
+        {"copied": 500},
+        {"copied": 200, "added": "TTGACA"},
+    ],
+    ids=["del130", "del500", "delins", "ins200", "dup180", "dup500", "dup and six bases"],
+)
+def test_the_sequence_and_genotype_are_exact(bench, allele, copies):
+    expected = [cover(bench, **allele), cover(bench, **allele if copies == 2 else {})]
+    [record] = bench.call()
+    assert record.filter == "PASS"
+    assert spelled(bench, record) == sorted(expected)
+
+
+def test_a_region_gives_the_same_record(bench):
+    cover(bench, removed=400)
+    cover(bench)
+    [record] = bench.call()
+    whole = body(bench.folder / "calls.vcf")
+    bench.call(regions=f"c:{record.position}-{record.position}")
+    assert body(bench.folder / "calls.vcf") == whole
+
+
+def test_a_deletion_whose_one_side_alone_was_sequenced_is_heterozygous(bench):
+    cover(bench, removed=400, step=4)
+    cover(bench, step=4)
+    bench.reads = [read for read in bench.reads if read[0] > AT + 200 or "S" in read[1].split()[5]]
+    assert [record["GT"] for record in bench.call()] == ["0/1"]
+
+
+def test_a_linker_is_not_an_insertion(bench):
+    """Nextera's junction is its own reverse complement, so clips from both sides overlap in it."""
+    linker = "CTGTCTCTTATACACATCTAGATGTGTATAAGAGACAG"
+    cover(bench, step=10)
+    for number in range(6):
+        other, flag = bases(40, 10 + number), 16 * (number % 2)
+        bench.add(AT - 72, "72M78S", bench.reference[AT - 72 : AT] + linker + other, flag=flag)
+        bench.add(AT, "78S72M", other + linker + bench.reference[AT : AT + 72], flag=flag)
+    assert passing(bench.call()) == []
