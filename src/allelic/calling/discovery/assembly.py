@@ -31,6 +31,7 @@ _MOST_DIFFERENT = 0.05  # of a read's good bases, if it is to agree
 # A mismatch is taken for an SNV beside the allele, and not a part of it, if more bases than this
 # match beyond it: by chance, once in 260,000.
 _MISMATCH_PENALTY = 8
+_PILES_AT_ONCE = 64  # which spreads NumPy's overhead, and bounds memory
 _ACGT = np.array([1, 2, 4, 8], np.uint8)
 
 assert LONGEST_INDEL + _ANCHOR + _LONGEST_CLIP <= PADDING  # the search around a pile
@@ -46,8 +47,8 @@ class _Contig(NamedTuple):
 def assemble_clips(
     batch: Batch, found: Differences, _: Alleles, coverage: Array
 ) -> Iterator[Proposal]:
-    reads = batch.reads[np.flatnonzero(found.clipped >= _SEED)]
-    reads = reads[reads["mapq"] >= _LEAST_MAPQ]
+    reads = batch.reads.take(np.flatnonzero(found.clipped >= _SEED))
+    reads = reads.compress(reads["mapq"] >= _LEAST_MAPQ)
     contigs = [contig for step in (1, -1) for contig in _contigs(batch, reads, step, coverage)]
     open_ended = []
     for contig in contigs:
@@ -75,7 +76,7 @@ def _contigs(batch: Batch, reads: Reads, step: int, coverage: Array) -> Iterator
     order = order[((clips >= _SEED) & (reads["length"] - clips >= _ANCHOR))[order]]
     if len(order) < _LEAST_READS:
         return
-    reads, clips, places = reads[order], clips[order], places[order]
+    reads, clips, places = reads.take(order), clips[order], places[order]
     heads, windows = (
         _columns(batch.data, reads, clips, step, np.arange(_HEAD))[0],
         batch.keys_of(places) // _WINDOW,
@@ -91,11 +92,15 @@ def _contigs(batch: Batch, reads: Reads, step: int, coverage: Array) -> Iterator
     piles = np.flatnonzero(sizes >= np.maximum(_LEAST_READS, _LEAST_SHARE * depths))
     rank = np.arange(len(piles)) - windows[piles].searchsorted(windows[piles])
     largest = piles[np.lexsort((-sizes[piles], windows[piles]))][rank < _MOST_PILES]
-    for pile in np.sort(largest).tolist():
-        stacked = kept[first[pile] :][: min(sizes[pile], _MOST_READS)]
-        bases = _consensus(batch.data, reads[stacked], clips[stacked], step)
-        if len(bases) >= _ANCHOR + _SEED and not any(h in bases for h in adapters[windows[pile]]):
-            yield _Contig(int(places[pile]), step, bases, int(sizes[pile]))
+    for part in np.array_split(np.sort(largest), len(largest) // _PILES_AT_ONCE + 1):
+        taken = np.minimum(sizes[part], _MOST_READS)
+        tops = taken.cumsum() - taken
+        stacked = kept[np.arange(taken.sum()) + (first[part] - tops).repeat(taken)]
+        stacks = _consensus(batch.data, reads.take(stacked), clips[stacked], step, tops)
+        for pile, bases in zip(part.tolist(), stacks, strict=True):
+            is_clean = not any(head in bases for head in adapters[windows[pile]])
+            if is_clean and len(bases) >= _ANCHOR + _SEED:
+                yield _Contig(int(places[pile]), step, bases, int(sizes[pile]))
 
 
 def _columns(
@@ -121,22 +126,27 @@ def _recurring(heads: Array, places: Array, windows: Array) -> Array:
     return recurring
 
 
-def _consensus(data: Array, reads: Reads, clips: Array, step: int) -> bytes:
-    """Each column's base by the sum of qualities, as far as that is sure.
+def _consensus(data: Array, reads: Reads, clips: Array, step: int, tops: Array) -> list[bytes]:
+    """For the piles that start at ``tops``, each column's base as far as qualities make it sure.
 
     It is nothing if the reads part ways, as chimeras do beyond the linker that they share.
     """
-    columns = np.arange(-_ANCHOR, min(clips.max(), _LONGEST_CLIP))
+    if len(tops) == 0:
+        return []
+    columns, sizes = (
+        np.arange(-_ANCHOR, min(clips.max(), _LONGEST_CLIP) + 1),
+        np.diff(tops, append=len(reads)),
+    )
     codes, qualities = _columns(data, reads, clips, step, columns)
-    by_base = (codes == _ACGT[:, None, None]) * qualities
-    votes = by_base.sum(axis=1)
+    votes = np.add.reduceat((codes == _ACGT[:, None, None]) * qualities, tops, 1, np.int16)
     bases, best = _ACGT[votes.argmax(axis=0)], votes.max(axis=0)
-    is_good = qualities >= GOOD_QUALITY
-    differing = ((codes != bases) & is_good).sum(axis=1) > _MOST_DIFFERENT * is_good.sum(axis=1)
-    if differing.mean() > 1 - _MAJORITY:
-        return b""
     is_sure = (best >= np.maximum(_MAJORITY * votes.sum(axis=0), GOOD_QUALITY / 2)) | (columns < 0)
-    return bytes(bases[: np.r_[is_sure, False].argmin()])
+    is_sure[:, -1] = False
+    is_good = qualities >= GOOD_QUALITY
+    different = ((codes != bases.repeat(sizes, axis=0)) & is_good).sum(axis=1)
+    agreeing = np.add.reduceat(different <= _MOST_DIFFERENT * is_good.sum(axis=1), tops, dtype=int)
+    lengths = is_sure.argmin(axis=1) * (agreeing >= _MAJORITY * sizes)
+    return [row[:length].tobytes() for row, length in zip(bases, lengths, strict=True)]
 
 
 def _back_to_reference(contig: _Contig, reference: Codes) -> tuple[int, int, bytes] | None:

@@ -9,9 +9,10 @@ from allelic.jit.compiled import Array, helper
 from allelic.reads.batch import GRAIN
 from allelic.reads.records import Read
 
-# The exact power is 1, if a haplotype's share of the reads grows with its length. Shares are taken
-# as equal, and at about this power one copy and two are then as likely at the same count of reads.
-_DILUTION = 1.12
+# A read's likelihood falls in proportion to its haplotype's length. But genotypes give haplotypes
+# equal shares of the reads, and mates count once, which both favour two copies of a duplication.
+# A higher power makes up for that; tuned on duplications of 100 to 500 bases, aligned by bwa.
+_MOST_EXTRA_POWER, _EXTRA_POWER = 0.3, 1.6
 
 
 @helper
@@ -36,13 +37,14 @@ def allow_for_length(
     from_left = coverage[locus.start // GRAIN - 1] >= coverage[locus.end // GRAIN + 1] / 2
     is_counted = read.start <= locus.start if from_left else read.end >= locus.end
     places = locus.end - locus.start + read.length
+    power = 1 + min(_EXTRA_POWER * (read.length / places) ** 2, _MOST_EXTRA_POWER)
     for haplotype in range(1, window.extent[0].haplotypes):
         shape = window.shapes[haplotype]
         growth = shape.inserted - shape.deleted
         if shape.deleted > LONGEST_GAP and not is_counted:
             values[haplotype] = max(values[haplotype], values[0])
         elif growth > LONGEST_GAP:
-            values[haplotype] *= (1 + min(growth / places, 1)) ** -_DILUTION
+            values[haplotype] *= (1 + min(growth / places, 1)) ** -power
 
 
 @helper
