@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from tests.calling.support import Bench, body, passing
+from tests.calling.support import Bench, body, other_base, passing
 from tests.calling.test_variants import edited
 
-AT, LENGTH = 4000, 150  # near the edge of a block of 4,096
+AT, LENGTH = 4032, 150  # a multiple of the grain in which coverage is counted
 
 
 def bases(length, seed):
@@ -62,6 +62,22 @@ def test_the_sequence_and_genotype_are_exact(bench, allele, copies):
     [record] = bench.call()
     assert record.filter == "PASS"
     assert spelled(bench, record) == sorted(expected)
+
+
+def test_a_deletion_that_starts_where_a_grain_does(tmp_path):
+    bench = Bench(tmp_path, bases(AT - 1, 1) + "AC" + bases(298, 4) + "GT" + bases(1500, 5))
+    sequence = cover(bench, removed=300, step=4)
+    [record] = bench.call()
+    assert spelled(bench, record) == [sequence, sequence]
+
+
+def test_an_error_in_the_longest_clip_does_not_reach_an_insertion(bench):
+    added = bases(180, 3)
+    sequence = cover(bench, added=added, step=4)
+    misread = added[:125] + other_base(added[125]) + added[126:130]
+    bench.add(AT - 20, "20M130S", bench.reference[AT - 20 : AT] + misread)
+    [record] = bench.call()
+    assert spelled(bench, record) == [sequence, sequence]
 
 
 def test_a_region_gives_the_same_record(bench):

@@ -165,10 +165,17 @@ def _back_to_reference(contig: _Contig, reference: Codes) -> tuple[int, int, byt
 
 
 def _joined(left: bytes, right: bytes) -> bytes:
-    """Two contigs that overlap in exactly one way, or nothing."""
-    sizes = range(_LEAST_OVERLAP, min(len(left), len(right)) + 1)
-    overlaps = [size for size in sizes if left.endswith(right[:size])]
-    return left + right[overlaps[0] :] if len(overlaps) == 1 else b""
+    """Two contigs that overlap in exactly one way, or nothing.
+
+    A contig's tip rests on one read, so each gives the half of the overlap that is nearer its pile.
+    """
+    sizes = np.arange(_LEAST_OVERLAP, min(len(left), len(right)) + 1)
+    one, other = np.frombuffer(left, np.uint8), np.frombuffer(right, np.uint8)
+    matches = sum(np.convolve((one == code)[::-1] * 1.0, other == code) for code in _ACGT)
+    overlaps = sizes[sizes - np.take(matches, sizes - 1) <= _MOST_DIFFERENT * sizes].tolist()
+    if len(overlaps) != 1:
+        return b""
+    return left[: len(left) - overlaps[0] // 2] + right[overlaps[0] - overlaps[0] // 2 :]
 
 
 def _matching(bases: bytes, reference: Codes) -> int:
@@ -185,7 +192,7 @@ def _allele(
     trail = _matching(bases[lead:][::-1], reference[:end][::-1])
     start, end, bases = start + lead, end - trail, bases[lead : len(bases) - trail]
     # Kernels look around both ends, so both must lie by reads and not deep in a batch's padding.
-    is_covered = coverage[:, [start // GRAIN, end // GRAIN]].any(axis=0).all()
+    is_covered = coverage[:, [(start - 1) // GRAIN, end // GRAIN]].any(axis=0).all()
     if end < start:  # it went back, to repeat the bases between
         start, bases = end, reference[end:start].tobytes() + bases
     is_indel = len(bases) != end - start
