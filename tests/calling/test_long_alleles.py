@@ -96,6 +96,14 @@ def test_a_deletion_whose_one_side_alone_was_sequenced_is_heterozygous(bench):
     assert [record["GT"] for record in bench.call()] == ["0/1"]
 
 
+def test_a_new_copy_of_a_repeat_is_not_a_deletion_up_to_an_old_one(bench):
+    old = bench.reference[AT + 200 : AT + 500]
+    new = "".join(base if at % 40 != 15 else other_base(base) for at, base in enumerate(old))
+    cover(bench, added=new)
+    cover(bench)
+    assert passing(bench.call()) == []
+
+
 def test_a_linker_is_not_an_insertion(bench):
     """Nextera's junction is its own reverse complement, so clips from both sides overlap in it."""
     linker = "CTGTCTCTTATACACATCTAGATGTGTATAAGAGACAG"

@@ -57,7 +57,7 @@ def allele_rate(variation, allele):
     if allele["kind"] == SUBSTITUTE:
         return variation["snv_rate"][allele["context"]]
     period = int(allele["context"])
-    by_size = np.arange(1, 151) ** -[1.35, 2.4, 1.6][min(period, 2)]
+    by_size = np.arange(1, 501) ** -[1.35, 2.4, 1.6][min(period, 2)]
     share = by_size[allele["length"] // max(period, 1) - 1] / by_size.sum() / 2
     if period:
         return variation["repeat_rate"][period - 1, allele["copies"]] * share

@@ -50,9 +50,10 @@ def assemble_clips(
     reads = batch.reads.take(np.flatnonzero(found.clipped >= _SEED))
     reads = reads.compress(reads["mapq"] >= _LEAST_MAPQ)
     contigs = [contig for step in (1, -1) for contig in _contigs(batch, reads, step, coverage)]
-    open_ended = []
+    open_ended, entries = [], {1: np.sort(reads["start"]), -1: np.sort(reads["end"])}
     for contig in contigs:
-        if spelled := _back_to_reference(contig, batch.reference):
+        spelled = _back_to_reference(contig, batch.reference)
+        if spelled and _is_confirmed(*spelled, contig.step, entries[contig.step]):
             yield from _allele(*spelled, contig.reads, batch.reference, coverage)
         else:
             open_ended.append(contig)
@@ -164,6 +165,16 @@ def _back_to_reference(contig: _Contig, reference: Codes) -> tuple[int, int, byt
     return None
 
 
+def _is_confirmed(start: int, end: int, bases: bytes, step: int, entries: Array) -> bool:
+    """Whether a clipped read is aligned from where a contig comes back to the reference.
+
+    If none is, the contig is of a new copy of a repeat, such as an Alu, that resembles one nearby.
+    """
+    low = end - len(bases) if step > 0 else start
+    first, last = entries.searchsorted([low, low + len(bases)])
+    return bool(first < last)
+
+
 def _joined(left: bytes, right: bytes) -> bytes:
     """Two contigs that overlap in exactly one way, or nothing.
 
@@ -192,7 +203,9 @@ def _allele(
     trail = _matching(bases[lead:][::-1], reference[:end][::-1])
     start, end, bases = start + lead, end - trail, bases[lead : len(bases) - trail]
     # Kernels look around both ends, so both must lie by reads and not deep in a batch's padding.
-    is_covered = coverage[:, [(start - 1) // GRAIN, end // GRAIN]].any(axis=0).all()
+    is_covered = (
+        coverage[:, [(start - _ANCHOR) // GRAIN, (end + _ANCHOR) // GRAIN]].any(axis=0).all()
+    )
     if end < start:  # it went back, to repeat the bases between
         start, bases = end, reference[end:start].tobytes() + bases
     is_indel = len(bases) != end - start
