@@ -80,6 +80,18 @@ def test_an_error_in_the_longest_clip_does_not_reach_an_insertion(bench):
     assert spelled(bench, record) == [sequence, sequence]
 
 
+def test_a_panels_long_deletion_insertion_is_genotyped(bench):
+    added, panel = bases(40, 2), bench.folder / "panel.vcf"
+    cover(bench, removed=300, added=added)
+    cover(bench)
+    ref = bench.reference[AT - 1 : AT + 300]
+    panel.write_text(
+        "##fileformat=VCFv4.2\n##contig=<ID=c>\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
+        f"c\t{AT}\t.\t{ref}\t{ref[0] + added}\t.\t.\t.\n"
+    )
+    assert [record["GT"] for record in bench.call(sites=panel)] == ["0/1"]
+
+
 def test_a_region_gives_the_same_record(bench):
     cover(bench, removed=400)
     cover(bench)

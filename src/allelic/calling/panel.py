@@ -10,7 +10,7 @@ from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, Alleles
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import Haplotypes
 from allelic.calling.discovery.loci import Loci
-from allelic.calling.discovery.proposals import complete, merged
+from allelic.calling.discovery.proposals import complete, merged, shared_prefix
 from allelic.calling.inference import Inference
 from allelic.calling.output.sites import NO_ALLELE, NO_LOCUS, SITE, Sites
 from allelic.errors import AllelicError
@@ -23,6 +23,7 @@ from allelic.reads.reference import CODES, Reference
 from allelic.reads.scan import SUBSTITUTE
 
 _MOST_GENOTYPES = 25_000  # of one site, which bounds a line's length: 200 alleles in a diploid
+_LONGEST_IN_PIECES = 50  # a longer deletion-insertion is kept whole, as assembly proposes it
 _NEVER = -1  # the mask of an allele that cannot be genotyped, such as <DEL>
 
 # A panel's allele is one or more simple ones: an MNP is several substitutions.
@@ -138,7 +139,12 @@ def place_panel(panel: Panel, batch: Batch, reference: Reference) -> PlacedPanel
         alleles[name] = parts[name]
     alleles["base"] = parts["base"] * (parts["kind"] == SUBSTITUTE)
     alleles["inserted"] = parts["base"]
-    usable = complete(alleles, batch.reference, bases, np.zeros(len(parts)))
+    # The two halves of a deletion-insertion share a position, and must not slide apart.
+    places = parts[["site", "allele", "position"]]
+    is_half = np.zeros(len(parts) + 1, np.bool_)
+    is_half[1:-1] = (places[1:] == places[:-1]) & (parts["kind"][:-1] == INSERT)
+    leftmost = parts["position"] * (is_half[1:] | is_half[:-1])
+    usable = complete(alleles, batch.reference, bases, leftmost)
     return PlacedPanel(panel, rows, parts[usable], alleles[usable], bases)
 
 
@@ -159,10 +165,20 @@ def _split(
     position: int, ref: bytes, alt: bytes, pool: bytearray
 ) -> Iterator[tuple[int, int, int, int]]:
     """An allele's parts: position, kind, length, and the base or a place in the pool."""
-    if N in alt or abs(len(alt) - len(ref)) > LONGEST_INDEL:
+    if N in alt or len(alt) > LONGEST_INDEL + 1:
         return
     while ref and alt and ref[-1] == alt[-1]:
         ref, alt = ref[:-1], alt[:-1]
+    lead = shared_prefix(ref, alt)
+    if (
+        len(ref) != len(alt)
+        and min(len(ref), len(alt)) > lead
+        and max(len(ref), len(alt)) > _LONGEST_IN_PIECES
+    ):
+        yield position + lead - 1, INSERT, len(alt) - lead, len(pool)
+        yield position + lead - 1, DELETE, len(ref) - lead, 0
+        pool += alt[lead:]
+        return
     paired = min(len(ref), len(alt))
     yield from (
         (position + at, SUBSTITUTE, 1, alt[at]) for at in range(paired) if ref[at] != alt[at]

@@ -56,12 +56,12 @@ def complete(alleles: Alleles, reference: Codes, pool: Codes, leftmost: Array) -
 def merged(
     alleles: Alleles, pool: Codes, added: Alleles, added_pool: Codes
 ) -> tuple[Alleles, Codes]:
-    """In order of key. An allele that is in both keeps the better score."""
+    """In order of key. An allele that is in both keeps the best of each."""
     both = np.concatenate([added, alleles], dtype=ALLELE)
     both["inserted"][: len(added)] += len(pool)
     _, first, place = np.unique(both["key"], return_index=True, return_inverse=True)
     each = both.take(first)
-    for name in ("score", "reads"):
+    for name in ("score", "reads", "proposal"):
         np.maximum.at(each[name], place, both[name])
     return each, np.r_[pool, added_pool]
 
