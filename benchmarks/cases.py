@@ -34,8 +34,16 @@ def small(bench: Bench) -> Case:
 
 
 def given(bench: Bench) -> list[Case]:
-    """The single samples among the cases on the command line."""
-    return [case for case in map(Case, bench.cases) if case.reads.exists()]
+    """The single samples among the cases on the command line, less the pools."""
+    return [case for case in map(Case, bench.cases) if case.reads.exists() and not is_pool(case)]
+
+
+def is_pool(case: Case) -> bool:
+    """Whether its truth gives each allele's fraction, in place of a genotype."""
+    if not case.truth.exists():
+        return False
+    with pysam.VariantFile(case.truth) as truth:
+        return "VAF" in truth.header.info
 
 
 def main_case(bench: Bench) -> Case:
