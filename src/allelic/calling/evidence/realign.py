@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.model.errors import (
+    CONTEXTS,
     DELETION,
     INSERTION,
     RUN_CLASSES,
@@ -24,7 +25,8 @@ from allelic.calling.repeats import copies_class, stutters
 from allelic.jit.compiled import Array, helper
 from allelic.jit.lanes import LANES, load, spread, store
 from allelic.jit.native import load_u8
-from allelic.reads.records import Data, Read, base_at, base_index, is_acgt, quality_at
+from allelic.reads.records import REVERSE, Data, Read, base_at, base_index, is_acgt, quality_at
+from allelic.reads.scan import GOOD_QUALITY
 
 MOST_ROWS = 2048  # room for the widest locus with its longest insertion on either side
 # The units of one stutter; longer ones are as rare as ordinary gaps. A basecaller's are longer.
@@ -143,16 +145,19 @@ def set_read(
 ) -> None:
     """Put bases ``first`` to ``last`` of a read in a lane, from ``row`` on."""
     aligner.rows[lane, 0], aligner.rows[lane, 1] = row, row + last - first
-    for offset in range(first, last):
-        base, error = (
-            base_at(data, read, offset),
-            profile.base_error[quality_at(data, read, offset)],
-        )
-        mismatch = error / (3 - 3 * error) if is_acgt(base) else 1.0
+    # In the order of sequencing, so that the two bases before each are its context.
+    offset, step, flip = (last - 1, -1, 3) if read.flag & REVERSE else (first, 1, 0)
+    context = 0
+    for _ in range(last - first):
+        base, quality = base_at(data, read, offset), quality_at(data, read, offset)
+        error, shown = profile.base_error[quality], base_index(base) ^ flip
+        odds, tier = error / (1 - error), int(quality >= GOOD_QUALITY)
         emissions = aligner.emissions[5 * (row + offset - first) :]
-        for index in range(4):
-            emissions[index, lane] = mismatch
-        emissions[base_index(base), lane] = 1.0
+        for true in range(4):
+            mismatch = min(odds * profile.substitution[tier, context | true, shown], 1.0)
+            emissions[true ^ flip, lane] = mismatch if is_acgt(base) else 1.0
+        emissions[shown ^ flip, lane] = 1.0
+        offset, context = offset + step, (context | shown) << 2 & CONTEXTS - 1
 
 
 @helper
