@@ -79,6 +79,16 @@ def test_noise_is_not_called_and_sets_what_can_be_seen(tmp_path, capsys):
     assert 0.1 < limits[0] < 0.6 < limits[1] < 3
 
 
+def test_damage_to_neighbouring_bases_is_not_called(bench):
+    rng, damaged = np.random.default_rng(0), {"C": "T", "G": "A"}
+    for start in rng.integers(500, 2400, 40_000).tolist():
+        bases = list(bench.reference[start : start + 100])
+        for at in rng.integers(0, 100, rng.poisson(0.4)):
+            bases[at] = damaged.get(bases[at], bases[at])
+        bench.add(start, "100M", "".join(bases), flag=16 * int(rng.integers(2)))
+    assert len(passing(bench.call(ploidy="pool"))) <= 1
+
+
 def test_a_minor_allele_on_one_strand_is_not_called(bench):
     for _ in range(10):
         bench.cover(step=1, span=(1300, 1700))

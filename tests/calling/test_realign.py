@@ -9,7 +9,7 @@ from numba import njit
 from allelic.calling.evidence.realign import align, new_aligner, set_gaps, set_read, set_stutters
 from allelic.calling.model.errors import DELETION, ERRORS, INSERTION
 from allelic.calling.repeats import find_repeats
-from allelic.reads.records import BASES, READ
+from allelic.reads.records import BASES, READ, REVERSE
 
 QUALITY = 30
 bases = st.text("ACGT", min_size=8, max_size=30)
@@ -26,12 +26,12 @@ def run(models, data, reads, haplotype, columns, band, repeats, aligner, out):
     return found
 
 
-def fast(models, haplotype, texts, width):
+def fast(models, haplotype, texts, width, flag=0):
     """Each read's likelihood, and the haplotype's repeats. Lanes start on rows 0, 1, 2, 0, ..."""
     data, reads = bytearray(), np.zeros(len(texts), READ)
     for read, text in zip(reads, texts, strict=True):
         codes = [BASES.index(base) for base in text + "="]
-        read["bases"], read["length"] = len(data), len(text)
+        read["bases"], read["length"], read["flag"] = len(data), len(text), flag
         data += bytes(a << 4 | b for a, b in zip(codes[::2], codes[1::2], strict=False))
         data += bytes([QUALITY] * len(text))
     codes = np.array([BASES.index(base) for base in haplotype], np.uint8)
@@ -53,7 +53,7 @@ def fast(models, haplotype, texts, width):
 
 
 def plain(model, haplotype, read, first_row, width):
-    """The forward algorithm without slips, over the same band."""
+    """The forward algorithm without stutter, over the same band."""
     error, extend = model["base_error"][QUALITY], model["gap_extension"]
     haplotype += "N" * 100
     matched = dict.fromkeys(range(first_row - 1, first_row - 1 + width), 1.0)
@@ -89,8 +89,22 @@ def test_it_equals_the_plain_forward_algorithm(haplotype, others, cut):
     assert fast(models, haplotype, reads, 9)[0] == pytest.approx(expected, rel=1e-4, abs=1e-50)
 
 
+@pytest.mark.parametrize(
+    ("flag", "context", "misread", "factor"),
+    [(0, "TGC", "T", 6), (REVERSE, "CTG", "A", 6), (REVERSE, "TGC", "T", 1)],
+)
+def test_a_mismatch_costs_its_rate_in_the_order_of_sequencing(flag, context, misread, factor):
+    models, haplotype = ERRORS.priors(1), "GTCGATGCAGTCGATCG"  # its eighth base is read as T
+    error, index = models["base_error"][0, QUALITY], "ACGT".index
+    by_base = models["substitution"][0, 1].reshape(4, 4, 4, 4)
+    by_base[(*map(index, context + misread),)] *= 6
+    models["gap_error"] = 1e-12
+    [likelihood], _ = fast(models, haplotype, [haplotype[:7] + "T" + haplotype[8:]], 3, flag)
+    assert likelihood == pytest.approx(factor * error / (1 - error) / 3, rel=1e-3)
+
+
 @pytest.mark.parametrize(("unit", "copies"), [("A", 12), ("AC", 8), ("ACT", 5)])
-def test_a_slip_costs_the_rate_of_its_repeat(unit, copies):
+def test_a_stutter_costs_the_rate_of_its_repeat(unit, copies):
     models, left, right = ERRORS.priors(1), "GTCGATGCTAGTCGATCG", "GCTGACTGATCGTAGCTC"
     models["gap_error"] = 1e-12
     reads = [(left + unit * (copies + change) + right)[6:-6] for change in (0, 1, -1, -2)]
