@@ -120,8 +120,8 @@ def test_a_linker_is_not_an_insertion(bench):
     """Nextera's junction is its own reverse complement, so clips from both sides overlap in it."""
     linker = "CTGTCTCTTATACACATCTAGATGTGTATAAGAGACAG"
     cover(bench, step=10)
-    for number in range(6):
-        other, flag = bases(40, 10 + number), 16 * (number % 2)
-        bench.add(AT - 72, "72M78S", bench.reference[AT - 72 : AT] + linker + other, flag=flag)
-        bench.add(AT, "78S72M", other + linker + bench.reference[AT : AT + 72], flag=flag)
+    for at in [AT] * 6 + [AT + 30, AT + 50, AT - 90]:
+        flag = 16 * (len(bench.reads) % 4 > 1)
+        bench.add(at - 112, "112M38S", bench.reference[at - 112 : at] + linker, flag=flag)
+        bench.add(at, "38S112M", linker + bench.reference[at : at + 112], flag=flag)
     assert passing(bench.call()) == []
