@@ -22,7 +22,7 @@ from allelic.reads.spans import Spans
 
 _SLACK = 5  # bases by which an aligner may take an adapter for the reference
 _USUAL_PRIMER = 32  # ARTIC's longest have 30 bases
-_LONGEST_SHORT_READ = 301  # MiSeq's
+_LONGEST_SHORT_READ, _LONGEST_AMPLICON = 301, 1000  # on a MiSeq
 # Without a scheme, amplicons end where at least so many reads do within the slack, and such a share
 # of all there; shotgun reads of 100 bases give a twentieth.
 _LEAST_READS, _LEAST_SHARE = 10, 0.2
@@ -40,10 +40,22 @@ def mask_primers(batch: Batch, primers: Primers | None) -> None:
         _mask(batch.data, batch.reads, *_reaches(left, right, size), np.ones(size, np.bool_))
         return
     starts = batch.reads["start"]
-    crowded = np.flatnonzero(starts[_LEAST_READS - 1 :] - starts[: 1 - _LEAST_READS] <= 1)
-    for sample in np.unique(batch.reads["sample"][crowded]).tolist():
+    gaps = starts[_LEAST_READS - 1 :] - starts[: 1 - _LEAST_READS]
+    rows = np.flatnonzero((gaps == 0) | (gaps == 1))
+    crowded = batch.reads.take(
+        rows[(np.diff(rows, prepend=-2) > 1) | (np.diff(starts[rows], prepend=-1) != 0)]
+    )
+    for sample in np.unique(crowded["sample"]).tolist():
         reads = batch.reads[batch.first_read[sample] : batch.first_read[sample + 1]]
-        _mask_unnamed(batch.data, reads, size)
+        _mask_unnamed(batch.data, _around(reads, crowded[crowded["sample"] == sample]), size)
+
+
+def _around(reads: Reads, crowded: Reads) -> Reads:
+    """The reads that may belong to the same amplicons as the crowded ones, or to the next."""
+    starts, reach = reads["start"].copy(), crowded["end"] - crowded["start"] + _LONGEST_AMPLICON
+    first, last = (starts.searchsorted(crowded["start"] + way * reach) for way in (-1, 1))
+    near: Reads = reads.compress(_depth(first, last, len(reads)) > 0)
+    return near
 
 
 def _placed(batch: Batch, primers: Spans) -> Spans:
@@ -65,7 +77,7 @@ def _reaches(left: Spans, right: Spans, size: int) -> tuple[Positions, Positions
 
 
 def _mask_unnamed(data: Data, reads: Reads, size: int) -> None:
-    starts, ends = reads["start"], reads["end"]
+    starts, ends = reads["start"].copy(), reads["end"].copy()
     depth = _depth(starts, ends, size)
     # A mate's far end is where the sequencer stopped, and not where its amplicon does.
     is_single, is_reverse = reads["flag"] & PAIRED == 0, reads["flag"] & REVERSE != 0
@@ -96,10 +108,15 @@ def _clipped_ends(data: Data, reads: Reads) -> Array:
     return clipped
 
 
+@kernel
 def _depth(starts: Positions, ends: Positions, size: int) -> Array:
-    steps = np.bincount(starts, minlength=size + 1) - np.bincount(ends, minlength=size + 1)
-    depth: Array = steps.cumsum()[:size]
-    return depth
+    depth = np.zeros(size + 1, np.int32)
+    for index in range(len(starts)):
+        depth[starts[index]] += 1
+        depth[ends[index]] -= 1
+    for position in range(size):
+        depth[position + 1] += depth[position]
+    return depth[:size]
 
 
 def _gatherings(edges: Positions, depth: Array) -> Positions:
