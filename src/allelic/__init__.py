@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from allelic.frequencies import freq
     from allelic.mixture.job import genotype
     from allelic.mixture.result import Genotyping
-    from allelic.phenotypes import Estimate, Study
+    from allelic.phenotypes import Comparison, Compatibility, Estimate, Study
     from allelic.phenotypes.haplotypes.job import haplotypes
     from allelic.phenotypes.haplotypes.results import Haplotypes, HaplotypeStudy
 
@@ -21,6 +21,8 @@ __all__ = [
     "AllelicError",
     "AllelicWarning",
     "CallSummary",
+    "Comparison",
+    "Compatibility",
     "CountSummary",
     "Estimate",
     "Genotyping",
@@ -36,6 +38,8 @@ __all__ = [
 ]
 _HOMES = {
     "CallSummary": "calling.job",
+    "Comparison": "phenotypes",
+    "Compatibility": "phenotypes",
     "CountSummary": "counting.job",
     "Estimate": "phenotypes",
     "Genotyping": "mixture.result",

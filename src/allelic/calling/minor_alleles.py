@@ -3,6 +3,7 @@
 import numpy as np
 
 from allelic.calling.discovery.candidates import NO_ALLELE, Candidates
+from allelic.calling.discovery.proposals import merged
 from allelic.calling.model.whole import Model
 from allelic.genetics.ploidy import Ploidy
 from allelic.jit.compiled import Array
@@ -55,5 +56,5 @@ def with_minor_alleles(
     keys = batch.keys_of(alleles["position"][chosen])
     minor = alleles[chosen][ploidy.pooled_at(keys)[np.arange(len(keys)), samples[chosen]]]
     minor["score"] = np.maximum(minor["score"], 0)  # enough for a locus of its own
-    both = np.concatenate([minor, candidates.alleles], dtype=minor.dtype)
-    return candidates._replace(alleles=both.take(np.unique(both["key"], return_index=True)[1]))
+    both, _ = merged(candidates.alleles, candidates.pool[:0], minor, candidates.pool)
+    return candidates._replace(alleles=both)
