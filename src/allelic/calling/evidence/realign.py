@@ -151,11 +151,12 @@ def set_read(
     for _ in range(last - first):
         base, quality = base_at(data, read, offset), quality_at(data, read, offset)
         error, shown = profile.base_error[quality], base_index(base) ^ flip
-        odds, tier = error / (1 - error), int(quality >= GOOD_QUALITY)
+        odds, is_good = error / (1 - error), quality >= GOOD_QUALITY
         emissions = aligner.emissions[5 * (row + offset - first) :]
         for true in range(4):
-            mismatch = min(odds * profile.substitution[tier, context | true, shown], 1.0)
-            emissions[true ^ flip, lane] = mismatch if is_acgt(base) else 1.0
+            # Poor bases come in runs, where the bases before are no sure context.
+            factor = profile.substitution[1, context | true, shown] if is_good else 1 / 3
+            emissions[true ^ flip, lane] = min(odds * factor, 1.0) if is_acgt(base) else 1.0
         emissions[shown ^ flip, lane] = 1.0
         offset, context = offset + step, (context | shown) << 2 & CONTEXTS - 1
 
