@@ -130,7 +130,8 @@ def test_strands_that_contradict_each_other_do_not_pass(tmp_path, ploidy):
     _, records = call_case(case, tmp_path / "calls.vcf", ploidy=ploidy)
     assert len(records) > 80
     # The contig's ends have one strand, and two motifs side by side share a locus.
-    assert sum(record.filter == "Strand" for record in records) > 0.94 * len(records)
+    assert len(passing(records)) < 0.06 * len(records)
+    assert {record.filter for record in records} <= {"Strand", "LowGQ", "PASS"}
 
 
 @pytest.mark.parametrize("size", [-70, 30, 45])

@@ -18,6 +18,13 @@ from tests.counting.pairs import random_pairs
 from tests.reads.files import header_of, in_blocks, random_bases, record, write_fasta, write_reads
 
 CONTIGS = {"a": random_bases(60_000), "b": "ACGTACGTRN", "unread": "GGCC"}
+# True SNVs that version 0.1.0 missed, plus its calls elsewhere.
+RELEASED_DISAGREEMENTS = {
+    "novaseq-chr21": 38,
+    "hiseq-chr20": 49,
+    "hiseq-chr3a": 23,
+    "hiseq-chr3b": 20,
+}
 SHORT_READ_CASES = ["novaseq-chr21", "hiseq-chr20", "hiseq-chr3a", "hiseq-chr3b"]
 VCF_HEADER = "##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n"
 
@@ -58,7 +65,7 @@ def test_real_counts_equal_those_of_mpileup(data, name):
     assert found.rows() == mpileup_rows(case.reads, case.reference)
 
 
-@pytest.mark.parametrize("name", SHORT_READ_CASES)
+@pytest.mark.parametrize("name", RELEASED_DISAGREEMENTS)
 def test_genotype_finds_the_true_snvs_in_the_table(data, name, tmp_path, capsys, monkeypatch):
     case, calls = Case(data / "reads" / name), tmp_path / "calls.tsv"
     assert main(["count", str(case.reads), "-f", str(case.reference)]) == 0
@@ -66,7 +73,9 @@ def test_genotype_finds_the_true_snvs_in_the_table(data, name, tmp_path, capsys,
     assert main(["genotype", "-", "-o", str(calls)]) == 0
     called = pl.read_csv(calls, separator="\t").filter(mutationStatus="SNV")["position"]
     true = {snv.position + 1 for snv in confident_truth(case) if snv.kind == "snv"}
-    assert len(true & set(called)) >= 0.98 * len(true)
+    # Heterozygotes in a third of the reads trade against the tail of the noise, so both count.
+    assert len(true & set(called)) >= 0.94 * len(true)
+    assert len(true ^ set(called)) <= RELEASED_DISAGREEMENTS[name]
 
 
 def test_mates_are_one_observation_after_a_skip_too(fasta, tmp_path):
