@@ -25,7 +25,7 @@ from allelic.reads.cigars import stretches_of
 from allelic.reads.records import DELETE, INSERT, REVERSE, Codes
 from allelic.reads.scan import Differences
 
-_INDEX = np.full(16, -1)
+_INDEX = np.full(16, -1, np.int16)  # narrow, since there is a run for most bases of the reference
 _INDEX[[1, 2, 4, 8]] = range(4)
 # A deeper site weighs no more, and the prior weighs about as much as one strand of a heterozygote
 # there, so that no one site sets a rate.
@@ -75,13 +75,13 @@ def fit_runs(profiles: Profiles, batch: Batch, found: Differences, trust: Trust)
 def _find_runs(reference: Codes) -> _Runs:
     starts = np.flatnonzero(np.r_[True, reference[1:] != reference[:-1]])
     ends = np.r_[starts[1:], len(reference)]
-    places = starts - 2, starts - 1, starts, ends, ends + 1
-    word = _INDEX[reference.take(places, mode="clip")]
+    places = (starts, -2), (starts, -1), (starts, 0), (ends, 0), (ends, 1)
+    word = np.array([_INDEX[reference.take(edge + by, mode="clip")] for edge, by in places])
     cells = [
         [in_numpy(run_word)(w[2], w[1], w[3], w[outer]) for w in (word % 4, 3 - word[::-1] % 4)]
         for outer in (0, 4)
     ]
-    by_length = (np.minimum(ends - starts, RUN_CLASSES) - 1) * RUN_WORDS
+    by_length = (np.minimum(ends - starts, RUN_CLASSES).astype(np.int16) - 1) * RUN_WORDS
     return _Runs(starts, ends - starts, by_length + np.array(cells), word.min(axis=0) >= 0)
 
 
