@@ -54,8 +54,9 @@ def _around(reads: Reads, crowded: Reads) -> Reads:
     """The reads that may belong to the same amplicons as the crowded ones, or to the next."""
     starts, reach = reads["start"].copy(), crowded["end"] - crowded["start"] + _LONGEST_AMPLICON
     first, last = (starts.searchsorted(crowded["start"] + way * reach) for way in (-1, 1))
-    near: Reads = reads.compress(_depth(first, last, len(reads)) > 0)
-    return near
+    is_near = _depth(first, last, len(reads)) > 0
+    reads, is_near = reads[first.min() : last.max()], is_near[first.min() : last.max()]
+    return reads if is_near.all() else reads.compress(is_near)  # a pile is too large to copy
 
 
 def _placed(batch: Batch, primers: Spans) -> Spans:
