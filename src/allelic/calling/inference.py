@@ -21,11 +21,13 @@ from allelic.calling.minor_alleles import with_minor_alleles
 from allelic.calling.model.whole import Model
 from allelic.calling.primers import mask_primers
 from allelic.calling.priors.cohort import Population, in_population
+from allelic.calling.priors.family import in_families
 from allelic.calling.priors.neighbourhood import Territory, with_neighbourhood
 from allelic.calling.priors.pool import Pools, in_pools
 from allelic.calling.priors.posteriors import Posteriors, posteriors_under
 from allelic.calling.priors.sample import each_alone
 from allelic.files.primers import Primers
+from allelic.genetics.families import Families
 from allelic.genetics.ploidy import Ploidy
 from allelic.jit.compiled import Array
 from allelic.reads.batch import GRAIN, Batch
@@ -52,6 +54,7 @@ class Design:
     least_base_quality: int = 0
     gvcf: bool = False
     primers: Primers | None = None
+    families: Families | None = None
 
 
 class Inference(NamedTuple):
@@ -63,6 +66,7 @@ class Inference(NamedTuple):
     posteriors: Posteriors
     population: Population | None  # of a cohort
     pools: Pools | None = None
+    descent: Array | None = None  # under a pedigree, (loci, samples) DESCENT rows
 
 
 def block_size(model: Model) -> int:
@@ -119,7 +123,10 @@ def infer(
     likelihoods, findings = weigh_genotypes(hypotheses, evidence, model.libraries)
     posteriors, population = each_alone(likelihoods, model.variation), None
     if len(model.variation) > 1:
-        jointly, population = in_population(likelihoods, posteriors, model.variation, design.groups)
+        kin = design.families.kin if design.families else None
+        jointly, population = in_population(
+            likelihoods, posteriors, model.variation, design.groups, kin
+        )
         posteriors = jointly if design.population_prior else posteriors
     pools, pooled = None, design.ploidy.pooled_at(loci["key"])
     if pooled.any():
@@ -137,7 +144,11 @@ def with_neighbours(inference: Inference, batch: Batch, model: Model, design: De
     """Let each locus learn from the others of its block: by their phase, and by their number."""
     likelihoods, evidence, before = inference.likelihoods, inference.evidence, inference.posteriors
     phases = link_loci(likelihoods, evidence, _confident(inference, _SURE_ENOUGH_TO_GUIDE))
-    priors = before.priors * phase_gains(likelihoods, evidence, model.libraries, phases)
+    gains = phase_gains(likelihoods, evidence, model.libraries, phases)
+    if design.families:
+        after, descent = in_families(likelihoods, before.priors, design.families, gains)
+        return inference._replace(posteriors=after, descent=descent)
+    priors = before.priors * gains
     if inference.population and design.population_prior:  # which knows better than the neighbours
         return inference._replace(posteriors=posteriors_under(priors, likelihoods))
     territory = Territory(

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack, overload
 import numpy as np
 
 from allelic.calling.calibration.em import Round
+from allelic.calling.checks.kinship import check_pedigree
+from allelic.calling.checks.markers import MarkerSample
 from allelic.calling.model.saved import to_json
 from allelic.calling.model.whole import Model
 from allelic.calling.output.filters import filter_definitions
@@ -77,6 +79,7 @@ class _Keywords(TypedDict, total=False):
     min_base_quality: int
     ploidy: PloidyChoice
     sex: SexChoice | None
+    pedigree: StrPath | None
     groups: "Groups | None"
     population_prior: bool
     model: StrPath | None
@@ -121,6 +124,7 @@ def call(
     min_base_quality: int = 0,
     ploidy: PloidyChoice = 2,
     sex: SexChoice | None = None,
+    pedigree: StrPath | None = None,
     groups: "Groups | None" = None,
     population_prior: bool = True,
     model: StrPath | None = None,
@@ -151,7 +155,9 @@ def call(
         min_base_quality: Skip bases of lower quality.
         ploidy: A number, ``"pool"``, a human build, a table of rules, or a mapping of samples or
             contigs.
-        sex: ``"M"``, ``"F"``, a table or PED file, or a mapping of samples.
+        sex: ``"M"``, ``"F"``, a table or PED file, or a mapping of samples. Without it, the
+            depth of X and Y tells.
+        pedigree: A PED file, by which relatives are genotyped together.
         groups: Each sample's population, as a table or a mapping.
         population_prior: Whether a cohort's samples lean on each other.
         model: A saved model, to apply in place of fitting one.
@@ -175,6 +181,7 @@ def call(
         min_base_quality=min_base_quality,
         ploidy=ploidy,
         sex=sex,
+        pedigree=pedigree,
         groups=groups,
         population_prior=population_prior,
         model=model,
@@ -254,6 +261,12 @@ def _finish(
                 options.progress(done, len(shards))
         if options.is_whole:
             check_some_read_was_used(statistics.fates)
+        if families := job.design.families:
+            sampled = run.rounds[-1].markers if run.rounds else MarkerSample()
+            markers = (statistics.markers + sampled).markers(
+                job.alignments.reference.contigs, len(samples)
+            )
+            check_pedigree(markers, families.pedigree)
 
     if extras.save_model is not None:
         with staged(extras.save_model) as draft:

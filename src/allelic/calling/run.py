@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from allelic.calling.calibration.em import Round, fit_model
+from allelic.calling.checks.kinship import check_pedigree
+from allelic.calling.checks.sex import SexEstimate, estimate_sexes
 from allelic.calling.inference import Design
 from allelic.calling.model.saved import read_model
 from allelic.calling.output.fields import fields_of_run
@@ -20,7 +22,7 @@ from allelic.files.inputs import ReadOptions
 from allelic.files.output import StrPath
 from allelic.files.panel import Panel, read_panel
 from allelic.files.primers import read_primers
-from allelic.genetics.ploidy import resolve_ploidy
+from allelic.genetics.families import resolve_samples
 from allelic.genetics.ploidy_rules import PloidyChoice
 from allelic.genetics.ploidy_sexes import SexChoice
 from allelic.jit.compiled import Array
@@ -44,6 +46,7 @@ class Options(ReadOptions):
     snvs_only: bool
     model: StrPath | None
     primers: StrPath | None = None
+    pedigree: StrPath | None = None
     gvcf: bool = False
     executor: Executor | None = None
 
@@ -54,7 +57,7 @@ class Options(ReadOptions):
 
     def inputs(self) -> list[StrPath]:
         named = [self.regions_file, self.ploidy, self.sex, self.groups, self.sites, self.model]
-        named.append(self.primers)
+        named += [self.primers, self.pedigree]
         return [self.reference, *(path for path in named if isinstance(path, str | os.PathLike))]
 
 
@@ -65,6 +68,8 @@ class Run:
     regions: Spans | None
     panel: Panel | None
     threads: Threads
+    given_sexes: Mapping[str, str]
+    sexes: Sequence[SexEstimate]
 
 
 @contextmanager
@@ -85,28 +90,44 @@ def _open(names: Sequence[str], options: Options, scratch: Path, threads: Thread
     if options.gvcf and len(samples) > 1:
         raise UsageError(f"`gvcf` takes one sample, and these reads have {len(samples):,}")
     panel = None if options.sites is None else read_panel(options.sites, reference, regions)
+    sexes = estimate_sexes(alignments)
+    # Either sex will do for a sample that has no reads on X or Y.
+    seen = {
+        sample: each.sex or "F"
+        for sample, each in zip(samples, sexes, strict=True)
+        if each.sex or not each.matters
+    }
+    ploidy, families, given_sexes = resolve_samples(
+        options.ploidy, options.sex, options.pedigree, reference, samples, seen
+    )
     design = Design(
-        resolve_ploidy(options.ploidy, options.sex, reference, samples),
+        ploidy,
         _group_numbers(options.groups, samples),
         options.population_prior,
         options.min_base_quality,
         options.gvcf,
         None if options.primers is None else read_primers(options.primers, reference),
+        families,
     )
     if design.ploidy.pooled.all():
         alignments = replace(alignments, depth_factor=_DEEPER_IN_POOLS)
     rounds = fit_model(alignments, design).states if options.model is None else ()
     model = rounds[-1].model if options.model is None else read_model(options.model, alignments)
+    if families and rounds:  # before the long work; the whole run's markers are tried after it
+        check_pedigree(
+            rounds[-1].markers.markers(reference.contigs, len(samples)), families.pedigree
+        )
     fields = fields_of_run(
         cohort=len(samples) > 1,
         gvcf=options.gvcf,
         panel=panel is not None,
         pool=bool(design.ploidy.pooled.any()),
+        pedigree=families is not None,
     )
     job = Job(
         alignments.with_profiles(model.profile_of_group), model, design, fields, options.snvs_only
     )
-    return Run(job, rounds, regions, panel, threads)
+    return Run(job, rounds, regions, panel, threads, given_sexes, sexes)
 
 
 def _group_numbers(groups: "Groups | None", samples: Sequence[str]) -> Array:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from allelic.calling.checks.markers import find_markers
 from allelic.calling.discovery.candidates import find_candidates
 from allelic.calling.discovery.loci import MARGIN, REACH, WIDEST_LOCUS
 from allelic.calling.inference import Design, Inference, block_size, infer, prepare, with_neighbours
@@ -117,7 +118,8 @@ def call_shard(job: Job, shard: Shard) -> Output:
         records = concatenate([records, records._replace(columns=blocks)])
         chosen, keys = np.r_[chosen, len(keys) + np.arange(len(starts))], np.r_[keys, starts]
     records = records.take(chosen[keys[chosen].argsort(kind="stable")])
-    statistics = statistics._replace(fates=batch.fates, records=records.size)
+    markers = find_markers(inference.likelihoods, shard.counted, inference.findings.cells)
+    statistics = statistics._replace(fates=batch.fates, records=records.size, markers=markers)
     return Output(job.render(records), statistics, edits, track)
 
 

@@ -15,7 +15,8 @@ from allelic.cli.reading import add_read_arguments, progress_display, read_names
 
 EXAMPLE = """\
   allelic call reads.bam -f ref.fa -o calls.vcf.gz
-  allelic call -b cohort.txt -f ref.fa -r chr20 -o cohort.bcf"""
+  allelic call -b cohort.txt -f ref.fa -r chr20 -o cohort.bcf
+  allelic call child.bam father.bam mother.bam -f ref.fa --pedigree trio.ped -o trio.vcf.gz"""
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,7 +45,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N|BUILD|FILE",
         help="1 to 16 (default 2), pool, GRCh37, GRCh38 or a table",
     )
-    add("--sex", metavar="M|F|FILE", help="for a --ploidy that depends on it; a table or PED file")
+    add("--sex", metavar="M|F|FILE", help="for --ploidy; default: as the reads of X and Y show")
+    add("--pedigree", metavar="PED", help="genotype relatives together, and find new mutations")
     add("--groups", metavar="FILE", help="each sample's population, for its prior")
     add(
         "--no-population-prior",

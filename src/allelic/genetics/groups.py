@@ -26,7 +26,7 @@ def read_groups(groups: Groups, samples: Sequence[str]) -> dict[str, str]:
     Samples that it lacks, or leaves blank, form the group ``ungrouped`` and are named in a
     warning. Other rows are ignored.
     """
-    match = _matcher(samples)
+    match = matcher(samples)
     if isinstance(groups, Mapping):
         pairs = (
             (str(name), str(group)) for name, group in groups.items() if group not in ("", None)
@@ -87,7 +87,7 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()
 
 
-def _matcher(samples: Sequence[str]) -> Matcher:
+def matcher(samples: Sequence[str]) -> Matcher:
     """Finds the sample that a cell names: exactly, or else alone but for case."""
     exact, alike = set(samples), Counter(map(folded, samples))
     loose = {folded(sample): sample for sample in samples if alike[folded(sample)] == 1}

@@ -44,20 +44,27 @@ class Ploidy:
 
 
 def resolve_ploidy(
-    ploidy: PloidyChoice, sexes: SexChoice | None, reference: Reference, samples: Sequence[str]
+    ploidy: PloidyChoice,
+    sexes: SexChoice | None,
+    reference: Reference,
+    samples: Sequence[str],
+    otherwise: Mapping[str, str] | None = None,
 ) -> Ploidy:
-    """Apply the user's rules to a run. Whatever they leave out is diploid."""
+    """Apply the user's rules to a run. Whatever they leave out is diploid.
+
+    ``otherwise`` has the sexes that are known, for want of ``sexes``.
+    """
     if isinstance(ploidy, Mapping):
         rules = mapped_rules(ploidy, reference.numbers, samples)
     else:
         rules = ploidy_rules(ploidy, reference)
     known = [rule for rule in rules if rule.contig == ANY or rule.contig in reference.numbers]
-    sex = {} if sexes is None else read_sexes(sexes, samples)
+    sex = (otherwise or {}) if sexes is None else read_sexes(sexes, samples)
     spans = np.array([_span(rule, reference) for rule in known], np.int64).reshape(-1, 2)
     starts = np.unique(np.r_[0, spans[spans < LAST_KEY]])
     copies = np.full((len(starts), len(samples)), 2, np.int8)
     members = {who: _members(who, samples, sex) for who in {rule.who for rule in known}}
-    if members and not any(chosen.any() for chosen in members.values()) and not sex:
+    if members and not any(chosen.any() or sex_of(who) for who, chosen in members.items()):
         raise AllelicError(f"{ploidy} names none of the samples, such as {samples[0]}")
     for rule, (first, last) in zip(known, starts.searchsorted(spans), strict=True):
         copies[first:last, members[rule.who]] = rule.copies
@@ -71,9 +78,12 @@ def _span(rule: Rule, reference: Reference) -> tuple[int, int]:
     return origin + rule.start - 1, origin + rule.end
 
 
-def _members(who: str, samples: Sequence[str], sexes: dict[str, str]) -> Array:
+def _members(who: str, samples: Sequence[str], sexes: Mapping[str, str]) -> Array:
     if who == ANY or who in samples or not (sex := sex_of(who)):
         return np.array([who in (ANY, sample) for sample in samples])
-    if not sexes:
-        raise UsageError("this `ploidy` depends on sex: give `sex` M, F or a table")
+    for sample in (sample for sample in samples if sample not in sexes):
+        raise UsageError(
+            f"this `ploidy` depends on sex, which the reads of {sample} do not tell: give `sex` "
+            "M, F or a table"
+        )
     return np.array([sexes[sample] == sex for sample in samples])

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from allelic.errors import AllelicError
 from allelic.reads.reference import Reference
+from allelic.reads.spans import CONTIG_SHIFT
 
 # As UCSC and Ensembl, RefSeq and GenBank name them.
 _X = re.compile(r"(chr)?X|NC_000023(\.\d+)?|CM000685(\.\d+)?", re.IGNORECASE)
 _Y = re.compile(r"(chr)?Y|NC_000024(\.\d+)?|CM000686(\.\d+)?", re.IGNORECASE)
-_MITOCHONDRION = re.compile(r"(chr)?MT?|(NC_012920|NC_001807|J01415)(\.\d+)?", re.IGNORECASE)
+MITOCHONDRION = re.compile(r"(chr)?MT?|(NC_012920|NC_001807|J01415)(\.\d+)?", re.IGNORECASE)
+_OF_OTHER_SPECIES = re.compile(r"(chr)?[ZW]", re.IGNORECASE)
 _MITOCHONDRION_LENGTH = 16_569  # of the revised Cambridge Reference Sequence
 
 
@@ -35,7 +37,7 @@ class Build(NamedTuple):
         def find(names: re.Pattern[str], known_length: int) -> list[str]:
             return [name for name, size in contigs if size == known_length or names.fullmatch(name)]
 
-        mitochondria = find(_MITOCHONDRION, _MITOCHONDRION_LENGTH)
+        mitochondria = find(MITOCHONDRION, _MITOCHONDRION_LENGTH)
         return find(_X, self.x_length), find(_Y, self.y_length), mitochondria
 
 
@@ -59,3 +61,28 @@ _BUILDS = (
 
 def build_named(text: str) -> Build | None:
     return next((build for build in _BUILDS if re.fullmatch(build.aliases, text.lower())), None)
+
+
+def build_of(reference: Reference) -> Build | None:
+    """The human build whose X the reference has, by its length."""
+    return next((build for build in _BUILDS if build.x_length in reference.lengths), None)
+
+
+def is_autosome(contig: str) -> bool:
+    """As far as its name tells."""
+    return not any(names.fullmatch(contig) for names in (_X, _Y, _OF_OTHER_SPECIES, MITOCHONDRION))
+
+
+def sex_linked_spans(reference: Reference) -> list[tuple[int, int]] | None:
+    """The keys of X and of Y, between the pseudoautosomal regions of either build."""
+    build = build_of(reference) or _BUILDS[-1]
+    xs, ys, _ = build.find_contigs(reference)
+    if not (xs and ys):
+        return None
+    first = max(each.pseudoautosomal[0][1] for each in _BUILDS)
+    last = min(each.pseudoautosomal[1][0] for each in _BUILDS)
+    spans = []
+    for number in (reference.numbers[xs[0]], reference.numbers[ys[0]]):
+        origin, length = number << CONTIG_SHIFT, int(reference.lengths[number])
+        spans.append((origin + first * (length > first), origin + min(length, last)))
+    return spans

@@ -26,16 +26,19 @@ _CLOSE_ENOUGH = 7 / 8  # of the bases asked for
 _MOST_GROUND = 5_000_000  # bases of reference under sparse reads; EM takes about 20 bytes for each
 _MOST_GROUND_FOR_ALL = 2_000_000_000  # over all samples, each of which takes a byte for 16 bases
 _PATCH_SHIFT = 16  # sparse reads are kept or left in patches of 64 kb
+_USUAL_GAP, _HOLE = 0.75, 20  # so many times that quantile of the gaps between reads is no chance
 _GOLDEN = (5**0.5 - 1) / 2  # the fractions of its multiples are spread evenly
 
 Stratum = tuple[int, int]  # a span of keys, at whose start a window is taken
 
 
-def sample_batch(alignments: Alignments, bases_per_file: int) -> Batch:
+def sample_batch(
+    alignments: Alignments, bases_per_file: int, *, within: Stratum | None = None
+) -> Batch:
     """Up to about that many bases from each file, at the depth at which they will be called."""
-    buffer = Buffer.emptied()
+    buffer, genome = Buffer.emptied(), (0, len(alignments.reference.lengths) << CONTIG_SHIFT)
     for source in alignments.sources:
-        _sample_file(alignments, source, buffer, bases_per_file)
+        _sample_file(alignments, source, buffer, bases_per_file, within or genome)
     piles, targets = find_piles(buffer.reads)
     buffer.keep(~piles)
     most_ground = min(_MOST_GROUND, _MOST_GROUND_FOR_ALL // len(alignments.samples))
@@ -46,10 +49,19 @@ def sample_batch(alignments: Alignments, bases_per_file: int) -> Batch:
     return batch.only(~is_divergent(batch))
 
 
-def _sample_file(alignments: Alignments, source: Source, buffer: Buffer, bases: int) -> None:
+def within_stretches(gaps: Array, read_length: float) -> Array:
+    """Which gaps between the starts of reads are chance, and no hole between targets."""
+    longest = _HOLE * np.quantile(gaps, _USUAL_GAP) if len(gaps) else 0
+    within: Array = gaps <= max(longest, read_length)
+    return within
+
+
+def _sample_file(
+    alignments: Alignments, source: Source, buffer: Buffer, bases: int, genome: Stratum
+) -> None:
     """Take an equal share from each stratum, then divide those that have more, and so on."""
     lengths, least_mapq = alignments.reference.lengths, alignments.least_mapq
-    genome, before = (0, len(lengths) << CONTIG_SHIFT), buffer.store.state.copy()
+    before = buffer.store.state.copy()
     if _take(source, buffer, genome, bases, least_mapq) is None:
         return
     worth = (len(buffer.reads) - int(before["reads"][0])) // _READS_PER_WINDOW

@@ -21,6 +21,8 @@ OPTIONS = {
     "paralog_mapq": "the MAPQ of their reads",
     "mixture": "share of the fragments that comes from another individual",
     "samples": "size of the cohort",
+    "children": "how many of the samples are the offspring of two others",
+    "mutation_rate": "new SNVs for each base of a child",
     "inbreeding": "inbreeding coefficient F",
     "populations": "populations that the samples come from in turn",
     "fst": "how far the populations' frequencies have drifted apart",

@@ -10,6 +10,7 @@ import pysam
 
 from allelic.errors import UsageError
 from allelic.files.output import StrPath
+from allelic.simulate.family import with_children
 from allelic.simulate.genome import Bytes, Genome, Ints, random_genome
 from allelic.simulate.instruments import INSTRUMENTS, Instrument
 from allelic.simulate.paralogs import PARALOG_LENGTH, paralog_sites, paralogous
@@ -59,6 +60,10 @@ class Case:
         """A cohort's table of samples and their populations."""
         return self.folder / "groups.tsv"
 
+    @property
+    def pedigree(self) -> Path:
+        return self.folder / "family.ped"
+
 
 def simulate(
     folder: StrPath,
@@ -77,6 +82,8 @@ def simulate(
     paralog_mapq: int = 60,
     mixture: float = 0.0,
     samples: int = 1,
+    children: int = 0,
+    mutation_rate: float = 0.0,
     inbreeding: float = 0.0,
     populations: int = 1,
     fst: float = 0.1,
@@ -88,7 +95,9 @@ def simulate(
     ``amplicons``, that many evenly spaced targets each get ``depth`` fragments, and they alone
     are confident. With ``primers``, their ends show the reference whatever the sample has, and
     are listed in ``primers.bed``. ``mixture`` is the share of each sample's fragments that comes
-    from one more individual, whose genotypes are in ``other.vcf.gz``.
+    from one more individual, whose genotypes are in ``other.vcf.gz``. The first
+    ``children`` samples are the offspring of the next two, as ``family.ped`` says, and have new
+    SNVs at the ``mutation_rate`` for each base.
     """
     machine = INSTRUMENTS.get(instrument) if isinstance(instrument, str) else instrument
     if machine is None:
@@ -98,6 +107,8 @@ def simulate(
     shares = heterozygosity, indel_share, complex_share, mixture, inbreeding, fst
     if not all(0 <= share <= 1 for share in shares):
         raise UsageError("shares, heterozygosity, mixture, inbreeding and fst lie between 0 and 1")
+    if children and (ploidy != 2 or not 0 < children <= samples - 2 or not 0 <= mutation_rate < 1):
+        raise UsageError("children need two more samples, a ploidy of 2 and a rate from 0 to 1")
     if length < max(
         contigs * SHORTEST_CONTIG, amplicons * AMPLICON_LENGTH, paralogs * PARALOG_LENGTH
     ):
@@ -119,6 +130,8 @@ def simulate(
         inbreeding=inbreeding,
         fst=fst,
     )
+    if children:
+        cohort = with_children(rng, genome, cohort, children, mutation_rate)
     names = [f"sample{number:0{len(str(samples))}}" for number in range(1, samples + 1)]
     targets = _targets(genome, amplicons)
     (case.folder / "bams" if samples > 1 else case.folder).mkdir(parents=True, exist_ok=True)
@@ -138,6 +151,11 @@ def simulate(
     if samples > 1:
         rows = (f"{name}\tpop{index + 1}\n" for name, index in zip(names, population, strict=False))
         case.groups.write_text("sample\tpopulation\n" + "".join(rows))
+    if children:
+        father, mother = names[children : children + 2]
+        family = [f"{father}\t0\t0\t1", f"{mother}\t0\t0\t2"]
+        family += [f"{child}\t{father}\t{mother}\t0" for child in names[:children]]
+        case.pedigree.write_text("".join(f"family\t{row}\t0\n" for row in family))
 
     edits, amplified = as_edits(cohort.sites), np.repeat(targets, round(depth), axis=0)
     copies = paralog_sites(rng, genome, paralogs) if paralogs else None

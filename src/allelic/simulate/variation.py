@@ -73,7 +73,7 @@ def random_cohort(
     seen = carried.any(axis=(1, 2))
     replaced = round(complex_share * seen.sum())
     simple = _random_sites(rng, genome, seen.sum() - replaced, indel_share)
-    sites = list(_apart(genome, sorted([*simple, *_complex_sites(rng, genome, replaced)])))
+    sites = list(apart(genome, sorted([*simple, *_complex_sites(rng, genome, replaced)])))
     genotypes = carried[seen][: len(sites)].astype(np.uint8)
     for site, genotype in zip(sites, genotypes, strict=True):
         if len(site.alleles) > 2:
@@ -142,7 +142,7 @@ def _left_aligned(bases: bytes, start: int, tails: list[bytes]) -> Site:
         tails = [tail[:-1] for tail in tails]
 
 
-def _apart(genome: Genome, sites: list[Site]) -> Iterator[Site]:
+def apart(genome: Genome, sites: list[Site]) -> Iterator[Site]:
     """The sites that overlap no earlier one and keep clear of their contig's ends."""
     free = 0
     contigs = genome.contig_of(np.array([site.position for site in sites], np.int64))

@@ -14,6 +14,7 @@ from allelic.calling.calibration.libraries import fit_artefacts, fit_reads, fit_
 from allelic.calling.calibration.pools import fit_error_spread, fit_spectrum, without_minor_alleles
 from allelic.calling.calibration.read_groups import pool_read_groups
 from allelic.calling.calibration.variation import fit_inbreeding, fit_variation
+from allelic.calling.checks.markers import MarkerSample, find_markers
 from allelic.calling.discovery.candidates import find_candidates
 from allelic.calling.inference import Design, infer, prepare
 from allelic.calling.model.whole import Model
@@ -32,13 +33,14 @@ class Round(NamedTuple):
     model: Model
     variants: float  # expected among the sampled reads, in all samples
     change: float  # the largest relative change in a family of rates
+    markers: MarkerSample = MarkerSample()  # among the sampled reads
 
 
 def fit_model(alignments: Alignments, design: Design) -> Trace[Round]:
     bases = min(max(_BASES_PER_SAMPLE * len(alignments.samples), _LEAST_BASES), _MOST_BASES)
     by_group = alignments.with_profiles(np.arange(len(alignments.groups)))
     batch = sample_batch(by_group, bases // len(alignments.sources))
-    design = replace(design, gvcf=False)
+    design = replace(design, gvcf=False, families=None)
     found = prepare(batch, design)
     sample_of_profile, profile_of_group = pool_read_groups(batch, found, alignments)
     batch.reads["profile"] = profile_of_group[batch.reads["profile"]]
@@ -53,6 +55,7 @@ def fit_model(alignments: Alignments, design: Design) -> Trace[Round]:
     def step(last: Round) -> Round:
         candidates = find_candidates(batch, found, last.model, design.ploidy.highest)
         inference = infer(batch, found, candidates, EVERYWHERE, last.model, design)
+        markers = find_markers(inference.likelihoods, EVERYWHERE, inference.findings.cells)
         model = from_priors()
         expected = fit_artefacts(model.libraries, last.model.libraries, inference, exposure)
         fit_true_loci(model.libraries, inference, expected)
@@ -66,7 +69,8 @@ def fit_model(alignments: Alignments, design: Design) -> Trace[Round]:
             fit_error_spread(model, batch, found, inference, expected)
         fit_errors(model.profiles, batch, found, exposure, inference.likelihoods.of.loci, expected)
         model.tidy()
-        return Round(model, float(expected.variant.sum()), _change(last.model, model, exposure))
+        change = _change(last.model, model, exposure)
+        return Round(model, float(expected.variant.sum()), change, markers)
 
     start = from_priors()
     fit_errors_roughly(start.profiles, batch, found, exposure)

@@ -19,6 +19,7 @@ from allelic.calling.model.artefacts import CLEAN, Libraries
 from allelic.calling.model.variation import TYPICAL
 from allelic.jit.compiled import Array
 from allelic.reads.batch import Batch
+from allelic.reads.sample import within_stretches
 
 # The weight of each prior, in the units of its data. They were tuned so that 100 kb of reads move
 # an estimate about half way.
@@ -28,7 +29,6 @@ _INNER_STEPS = 30  # the rates converge slowly, so they get several steps on the
 _STRETCH, _EVENTS_PER_STRETCH = 512, 2  # about a fragment's length; more have one cause
 _SHOWS_BALANCE = 16  # reads, at which under 1% of heterozygotes have too few of an allele to call
 _WELL_COVERED = 60  # a deeper locus weighs no more
-_USUAL_GAP, _HOLE = 0.75, 20  # so many times that quantile of the gaps between reads is no chance
 
 
 class Expected(NamedTuple):
@@ -55,8 +55,7 @@ def fit_reads(libraries: Libraries, batch: Batch) -> None:
         if len(length) == 0:
             library["depth"] = 0
             continue
-        longest = _HOLE * np.quantile(gaps, _USUAL_GAP) if len(gaps) else 0
-        is_hole = gaps > max(longest, length.mean())
+        is_hole = ~within_stretches(gaps, length.mean())
         library["depth"] = length.sum() / (
             gaps[~is_hole].sum() + length.mean() * (is_hole.sum() + 1)
         )

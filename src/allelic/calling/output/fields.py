@@ -20,7 +20,7 @@ from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK, Keys
 
 PHRED = 10 / math.log(10)
 TOP_GQ, TOP_PL = 99, 2550  # GATK's cap, and ten times bcftools'
-ALWAYS, IN_COHORTS, IN_GVCF, IN_PANELS, IN_POOLS = 1, 2, 4, 8, 16
+ALWAYS, IN_COHORTS, IN_GVCF, IN_PANELS, IN_POOLS, IN_FAMILIES = 1, 2, 4, 8, 16, 32
 _NORMAL_QUANTILE = 1.96  # of a 95% interval
 # How far the log of an allele's balance strays from its kind's, for SNVs and for indels.
 _BALANCE_DOUBT = 0.02, 0.1
@@ -74,8 +74,11 @@ def _field(field: Field, values: Values | None, used: int = ALWAYS) -> Field:
     return field
 
 
-def fields_of_run(*, cohort: bool, gvcf: bool, panel: bool, pool: bool) -> tuple[Field, ...]:
+def fields_of_run(
+    *, cohort: bool, gvcf: bool, panel: bool, pool: bool, pedigree: bool = False
+) -> tuple[Field, ...]:
     run = ALWAYS | IN_COHORTS * cohort | IN_GVCF * gvcf | IN_PANELS * panel | IN_POOLS * pool
+    run |= IN_FAMILIES * pedigree
     return *records.FIXED_FIELDS, *(field for field, (used, _) in _FIELDS.items() if used & run)
 
 
@@ -167,6 +170,12 @@ def _likelihoods(shown: Shown) -> Column:
 
 def _phase_sets(shown: Shown) -> Column:
     return Column.of(np.where(shown.views["phase_set"], shown.views["phase_set"], MISSING))
+
+
+def _new_mutation_quality(shown: Shown) -> Column:
+    inherited = shown.views["inherited"]
+    quality = np.minimum(_phred(inherited), TOP_GQ)
+    return Column.of(_whole(quality, shown.views["known"] & (inherited >= 0)))
 
 
 def _posteriors(shown: Shown) -> Column:
@@ -269,6 +278,11 @@ PL = _field(
 _field(
     Field(FORMAT, "PS", 1, "Integer", "Phase set: the position of its first heterozygote"),
     _phase_sets,
+)
+_field(
+    Field(FORMAT, "DNQ", 1, "Integer", "Phred-scaled confidence that a child's allele is new"),
+    _new_mutation_quality,
+    IN_FAMILIES,
 )
 THIN = _field(
     Field(FORMAT, "THIN", 1, "Float", "Share of the fragments kept, in a thinned pile", decimals=6),

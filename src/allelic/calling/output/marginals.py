@@ -26,6 +26,7 @@ from allelic.calling.inference import Inference, phase_calls
 from allelic.calling.likelihood.cells import Findings
 from allelic.calling.likelihood.phase import UNPHASED
 from allelic.calling.model.variation import UNSEEN
+from allelic.calling.output.descent import chance_inherited, phased_by_descent
 from allelic.calling.output.sites import NO_ALLELE, NO_LOCUS, Site, Sites
 from allelic.calling.priors.posteriors import Posteriors
 from allelic.genetics.genotypes import first_genotype, genotype_index, next_genotype
@@ -44,6 +45,7 @@ VIEW = row_type(
     present="i8",  # a bit for each of a pool's alleles that is called
     absent="f8",  # the probability that it has none of the ALT alleles
     confidence="f8",  # the probability of the called genotype
+    inherited="f8",  # under a pedigree, the probability that nothing is new; or NO_CHILD
     mapq_squares="f8",
     phase_set="i4",  # the first locus of the set, or UNPHASED; at last, its position or 0
     depth="i4",
@@ -113,18 +115,22 @@ def marginalise(inference: Inference, sites: Sites, ploidy: Ploidy) -> Marginals
         log_likelihoods=np.zeros(views["genotypes"].sum()),
         posteriors=np.zeros(views["genotypes"].sum()),
     )
+    phases = phase_calls(inference)
+    if (descent := inference.descent) is not None:
+        phases = phased_by_descent(phases, inference.posteriors.calls, hypotheses.ploidy, descent)
+        views["inherited"] = chance_inherited(rows, descent)
     loci = _Loci(
         inference.evidence,
         inference.likelihoods,
         inference.findings,
         inference.posteriors,
-        phase_calls(inference),
+        phases,
         inference.population.frequencies if inference.population else np.empty(0),
     )
     _marginalise(loci, rows, sites.masks, new_scratch(), marginals)
-    _name_phase_sets(
-        sites.labels.keys, marginals, np.zeros((*hypotheses.ploidy.shape, 2), np.int32)
-    )
+    sets = np.zeros((len(phases) + 1, copies.shape[1], 2), np.int32)
+    sets[-1] = 1  # the set that descent phases starts with its contig, whichever shard has a part
+    _name_phase_sets(sites.labels.keys, marginals, sets)
     return marginals
 
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allelic.calling.checks.markers import MarkerSample
 from allelic.calling.discovery.alleles import LONGEST_INDEL, TRANSVERSION
 from allelic.calling.genotypes import Hypotheses
 from allelic.calling.output.fields import Shown
@@ -53,6 +54,7 @@ class Statistics(NamedTuple):
     homozygous_fractions: Array = _counts(FRACTION_BINS + 1)
     pool_coverage: Array = np.zeros((2, 1))  # by sample, the bases read and the bases under them
     zygosity: Array = np.zeros((len(Zygosity._fields), 1))
+    markers: MarkerSample = MarkerSample()
 
     def plus(self, other: "Statistics") -> "Statistics":
         return Statistics(*map(operator.add, self, other))

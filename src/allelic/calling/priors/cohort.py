@@ -1,7 +1,7 @@
 """The population prior: what the other samples say about each sample's genotype.
 
 Frequencies come from gene counting over the likelihoods (Li 2011). Each sample is left out of its
-own prior, or one noisy sample would vouch for itself.
+own prior, or one noisy sample would vouch for itself. So is its family, if it has one.
 """
 
 import math
@@ -38,6 +38,7 @@ class Population(NamedTuple):
 
 class _Cohort(NamedTuple):
     groups: Array  # by sample
+    kin: Array  # by sample, the first of its family
     group_count: int  # 0 if there is only one
     variation: Variations
     mean: Variations  # one row
@@ -53,7 +54,11 @@ class _Others(NamedTuple):
 
 
 def in_population(
-    likelihoods: Likelihoods, alone: Posteriors, variation: Variations, groups: Array
+    likelihoods: Likelihoods,
+    alone: Posteriors,
+    variation: Variations,
+    groups: Array,
+    kin: Array | None = None,
 ) -> tuple[Posteriors, Population]:
     """Replace the priors of each sample ``alone`` by those of its group."""
     hypotheses, samples, most = likelihoods.of, len(variation), MOST_HAPLOTYPES + 1
@@ -61,7 +66,8 @@ def in_population(
     mean = VARIATION.priors(1)
     for name in VARIATION.declared:
         mean[name] = variation[name].mean(axis=0)
-    cohort = _Cohort(groups, int(groups.max() + groups.any()), variation, mean)
+    kin = np.arange(samples) if kin is None else kin
+    cohort = _Cohort(groups, kin, int(groups.max() + groups.any()), variation, mean)
     others = _Others(
         presence=np.ones((samples, most)),
         frequencies=np.zeros((samples, most)),
@@ -75,6 +81,18 @@ def in_population(
     priors = alone.priors.copy()
     _set_priors(likelihoods, cohort, counts, others, work, population, priors)
     return posteriors_under(priors, likelihoods), population
+
+
+@helper
+def _pool_kin(kin: Array, haplotypes: int, counts: AlleleCopies) -> None:
+    """Give each sample the sums over its family, which are then left out as its own would be."""
+    for table in (counts.copies, counts.log_ratios):
+        for sample in range(len(kin)):
+            for haplotype in range(haplotypes if kin[sample] != sample else 0):
+                table[kin[sample], haplotype] += table[sample, haplotype]
+        for sample in range(len(kin)):
+            for haplotype in range(haplotypes if kin[sample] != sample else 0):
+                table[sample, haplotype] = table[kin[sample], haplotype]
 
 
 @helper
@@ -148,6 +166,7 @@ def _set_priors(
             frequencies = counts.frequencies
             count_genes(counts.likelihoods, counts.ploidy, len(masks), f, f, frequencies, work)
             expect_copies(population.for_descent[number], len(masks), f, counts)
+            _pool_kin(cohort.kin, len(masks), counts)
             if group < 0:
                 alleles = alleles_of(hypotheses.alleles, hypotheses.loci[number])
                 _set_presence(cohort.mean[0], alleles, masks, counts, others)

@@ -1,0 +1,1 @@
+"""Checks on the samples themselves: contamination, sex and kinship."""
