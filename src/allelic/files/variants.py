@@ -11,12 +11,14 @@ import sys
 import weakref
 from codecs import BOM_UTF8
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
+import pysam
 
 from allelic.errors import AllelicError
 from allelic.files.output import StrPath
@@ -34,6 +36,7 @@ from allelic.jit.htslib_variants import Stream, parser
 
 MAX_LINE = 1 << 28  # bytes, and the header's limit too
 PIECE = 6 << 20
+_BLOCK = 1 << 16  # of text, in a bgzipped file
 
 _HEADER = re.compile(rb"(?:\s*#[^\n]*\n)*+")
 _COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
@@ -66,6 +69,15 @@ class VariantReader:
         with self._explained():
             yield from self._bcf_chunks() if self._stream.bcf else self._vcf_chunks()
 
+    def text(self) -> Iterator[bytes]:
+        """In place of ``chunks``: the whole file as VCF text, in pieces."""
+        with self._explained():
+            if self._stream.bcf:
+                yield from _bcf_text(self.name)
+                return
+            yield self._header + self._start
+            yield from iter(partial(self._stream.read, PIECE), b"")
+
     def error(self, number: int, problem: str) -> AllelicError:
         """An error that names a site's line or record."""
         unit = "record" if self._stream.bcf else "line"
@@ -97,7 +109,7 @@ class VariantReader:
                 yield partial(Variants, *batch)
 
     def _vcf_header(self) -> bytes:
-        text = self._stream.read(PIECE).removeprefix(BOM_UTF8)
+        text = self._stream.read(_BLOCK).removeprefix(BOM_UTF8)
         while True:
             end = match.end() if (match := _HEADER.match(text)) else 0
             if text[end:].lstrip()[:1] not in b"#" or not (more := self._more(text)):
@@ -149,6 +161,35 @@ class VariantReader:
             elif self._fields:
                 problem += f"; check its POS, and its samples' {', '.join(self._fields)}"
             raise self.error(number, problem) from None
+
+
+def lines_from(path: StrPath, offset: int) -> Generator[bytes, None, None]:
+    """A bgzipped file's text from a virtual offset on, in small pieces of whole lines.
+
+    Raises ``EOFError`` if the file is damaged.
+    """
+    with closing(Stream.open(_descriptor(path))) as stream:
+        stream.seek(offset)
+        rest = b""
+        while more := stream.read(max(_BLOCK, len(rest))):
+            lines, newline, rest = (rest + more).rpartition(b"\n")
+            if len(rest) > MAX_LINE:
+                raise EOFError
+            if newline:
+                yield lines + newline
+        if rest:
+            yield rest + b"\n"
+
+
+def _bcf_text(path: StrPath) -> Iterator[bytes]:
+    pysam.set_verbosity(0)  # our own errors say what went wrong
+    try:
+        with pysam.VariantFile(str(Path(path).absolute())) as records:
+            yield str(records.header).encode()
+            while lines := "".join(map(str, islice(records, _BLOCK))):
+                yield lines.encode()
+    except (OSError, ValueError) as error:
+        raise EOFError from error
 
 
 def _descriptor(path: StrPath) -> int:

@@ -68,6 +68,11 @@ class Stream(NamedTuple):
             raise EOFError
         return data[:filled].tobytes()
 
+    def seek(self, offset: int) -> None:
+        """Go to a virtual offset of a bgzipped file."""
+        if _htslib.bgzf_seek(_pointer(self.bgzf), ctypes.c_int64(offset), 0):
+            raise EOFError
+
     def is_cut_short(self) -> bool:
         """Whether reading has reached an end that lacks the end-of-file block."""
         return bool(ctypes.c_uint.from_address(self.bgzf).value & _NO_EOF_BLOCK)

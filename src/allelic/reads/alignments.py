@@ -156,12 +156,17 @@ def _check_contigs(header: Header, fasta: Reference) -> None:
     if len(set(header.contigs)) < len(header.contigs):
         [(repeated, _)] = Counter(header.contigs).most_common(1)
         raise AllelicError(f"{header.name} lists {repeated} twice in its header")
-    numbers = np.array([fasta.numbers.get(contig, -1) for contig in header.contigs])
+    check_build(header.name, header.contigs, header.lengths, fasta)
+
+
+def check_build(name: str, contigs: Sequence[str], lengths: Array, fasta: Reference) -> None:
+    """Refuse a file whose header does not fit the reference."""
+    numbers = np.array([fasta.numbers.get(contig, -1) for contig in contigs])
     if (numbers < 0).all():
-        raise _missing_contigs(header.name, header.contigs, fasta)
-    for contig in np.flatnonzero((numbers >= 0) & (fasta.lengths[numbers] != header.lengths))[:1]:
+        raise missing_contigs(name, contigs, fasta)
+    for contig in np.flatnonzero((numbers >= 0) & (fasta.lengths[numbers] != lengths))[:1]:
         raise AllelicError(
-            f"{header.contigs[contig]} has {header.lengths[contig]:,} bases in {header.name} but "
+            f"{contigs[contig]} has {lengths[contig]:,} bases in {name} but "
             f"{fasta.lengths[numbers[contig]]:,} in {fasta.name}: they are probably different "
             "builds; give `reference` the FASTA that the reads were aligned to"
         )
@@ -172,10 +177,10 @@ def _check_reads_have_reference(
 ) -> None:
     lacking = np.flatnonzero(file.checkpoints.occupied & (file.layout.contig_of < 0))
     if len(lacking):
-        raise _missing_contigs(header.name, [header.contigs[contig] for contig in lacking], fasta)
+        raise missing_contigs(header.name, [header.contigs[contig] for contig in lacking], fasta)
 
 
-def _missing_contigs(name: str, contigs: Sequence[str], fasta: Reference) -> AllelicError:
+def missing_contigs(name: str, contigs: Sequence[str], fasta: Reference) -> AllelicError:
     renamed = any({f"chr{c}", c.removeprefix("chr")} & fasta.numbers.keys() for c in contigs)
     return AllelicError(
         f"{name} is aligned to {_listed(contigs)}, but {fasta.name} has {_listed(fasta.contigs)}: "

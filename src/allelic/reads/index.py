@@ -1,4 +1,4 @@
-"""BAI, CSI and CRAI indexes, reduced to the one thing that sequential reading needs."""
+"""BAI, TBI, CSI and CRAI indexes, reduced to the one thing that sequential reading needs."""
 
 import gzip
 import zlib
@@ -17,6 +17,7 @@ from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY, POSITION_MASK, Keys
 _BAI_SHIFT, _BAI_DEPTH = 14, 5  # windows of 16 kb, under five levels of bins (SAM, 5.1.1)
 _OFFSET_BITS = 47  # of a place in a file, so that a virtual offset fits a signed word
 _USUAL_COMPRESSION = 4  # of a BAM block
+_CSI_EXTRA, _TABIX_SETTINGS = 16, 28  # bytes before a CSI's extra data, and before tabix's names
 
 
 class Checkpoints(NamedTuple):
@@ -61,25 +62,48 @@ def foreign_index(path: object) -> AllelicError:
 
 
 def read_bam_index(index: Path, bam: str, contigs: int) -> Checkpoints:
+    raw = _inflated(index, bam)
+    at = 4 if raw.startswith(b"BAI\1") else _CSI_EXTRA + _word(raw, _CSI_EXTRA - 4)
+    if _word(raw, at) != contigs:
+        raise foreign_index(bam)
+    return _read_bins(raw, at + 4, bam, contigs)
+
+
+def read_tabix_index(index: Path, name: str) -> tuple[list[str], Checkpoints]:
+    """A text file's contigs, in its order, and checkpoints whose keys number them so."""
+    raw = _inflated(index, name)
+    is_csi = raw.startswith(b"CSI\1")
+    first = (_CSI_EXTRA if is_csi else 8) + _TABIX_SETTINGS
+    end = first + _word(raw, first - 4)
+    contigs = raw[first:end].decode(errors="replace").split("\0")[:-1]
+    return contigs, _read_bins(raw, end + 4 * is_csi, name, len(contigs))
+
+
+def _word(raw: bytes, at: int) -> int:
+    return int.from_bytes(raw[at : at + 4], "little")
+
+
+def _inflated(index: Path, name: str) -> bytes:
     raw = index.read_bytes()
     try:
-        raw = raw if raw.startswith(b"BAI\1") else gzip.decompress(raw)
+        return raw if raw.startswith(b"BAI\1") else gzip.decompress(raw)
     except (OSError, EOFError, zlib.error) as error:
-        raise foreign_index(bam) from error
-    linear, shift, depth, at = raw.startswith(b"BAI\1"), _BAI_SHIFT, _BAI_DEPTH, 4
-    if not linear:
-        shift, depth, extra = (int.from_bytes(raw[i : i + 4], "little") for i in (4, 8, 12))
-        at = 16 + extra
-    valid = (linear or raw.startswith(b"CSI\1")) and shift + 3 * depth < 62 and depth < 11
-    if not valid or int.from_bytes(raw[at : at + 4], "little") != contigs:
-        raise foreign_index(bam)
+        raise foreign_index(name) from error
+
+
+def _read_bins(raw: bytes, at: int, name: str, contigs: int) -> Checkpoints:
+    """The contigs' bins start ``at``."""
+    linear = raw.startswith((b"BAI\1", b"TBI\1"))
+    shift, depth = (_BAI_SHIFT, _BAI_DEPTH) if linear else (_word(raw, 4), _word(raw, 8))
+    if not ((linear or raw.startswith(b"CSI\1")) and shift + 3 * depth < 62 and depth < 11):
+        raise foreign_index(name)
     points, occupied = np.empty((len(raw) // 8, 2), np.int64), np.zeros(contigs, np.bool_)
     bins = np.zeros((len(raw) // 8 + 1, 3), np.int64)
     words = np.frombuffer(raw, np.uint8)
-    count, filled, end = _walk(words, at + 4, linear, (shift, depth), points, bins, occupied)
+    count, filled, end = _walk(words, at, linear, (shift, depth), points, bins, occupied)
     offsets = points[: max(count, 0), 1]
     if count < 0 or (offsets < 0).any() or (offsets > end).any() or (end and not offsets.any()):
-        raise foreign_index(bam)
+        raise foreign_index(name)
     bin_ends, chunk_starts, chunk_ends = bins[bins[:filled, 0].argsort(kind="stable")].T
     # Whatever lies before the last record of a bin starts before that bin ends.
     passed = np.maximum.accumulate(chunk_ends)

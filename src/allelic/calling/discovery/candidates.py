@@ -33,14 +33,14 @@ Source = Callable[[Batch, Differences, Alleles, Array], Iterable[Proposal]]
 SOURCES: tuple[Source, ...] = (assemble_clips,)
 
 NO_ALLELE = -1
-_LEAST_LOG_ODDS = -5.0  # under 1%; a weaker allele is never called, and changes no call
+LEAST_LOG_ODDS = -5.0  # under 1%; a weaker allele is never called, and changes no call
 _SNV_SHARE, _INDEL_SHARE = 0.9, 0.5  # the least that an allele gets, of its fair share of reads
 _ANCHOR = 20  # bases that an aligner needs around an indel before it reports one
 _SMALLEST_ERROR = 1e-8  # no one read is surer than this, since it may be chimeric
 _RIVAL_SHARE = 0.4  # of the reads of a repeat's best allele; tuned
 _LEAST_SPANNING = 0.2  # the share of reads that is taken to span any indel
 
-_TALLY = row_type(
+TALLY = row_type(
     next="i4",  # another allele at the same position
     sample="i4",
     reads="i4",
@@ -71,11 +71,11 @@ def find_candidates(
         room,
         np.empty((len(model.libraries), len(batch.reference) // GRAIN), np.float32),
     )
-    count = _score_alleles(batch, found, model, ploidy, seen, np.empty(len(room), _TALLY))
+    count = _score_alleles(batch, found, model, ploidy, seen, np.empty(len(room), TALLY))
     alleles = seen.alleles[:count]
     if all_at is not None:
         alleles["score"][alleles["position"] == all_at] = 0
-    chosen = alleles["score"] > _LEAST_LOG_ODDS
+    chosen = alleles["score"] > LEAST_LOG_ODDS
     kept = np.flatnonzero(chosen | _rival_lengths(alleles, chosen))
     shown, pool = alleles.take(kept[alleles["key"][kept].argsort()]), seen.pool
     proposals = [each for source in SOURCES for each in source(batch, found, shown, seen.coverage)]
@@ -148,8 +148,9 @@ def _log_ratio(read_length: float, allele: Allele, tally: Row, depth: int, ploid
 
 
 @helper
-def _pool(allele: Allele, tally: Row, log_ratio: float, log_prior: float, samples: int) -> None:
+def add_evidence(allele: Allele, tally: Row, log_ratio: float, samples: int) -> None:
     """Add one sample's evidence. An allele's first carrier is rare; each next one is less so."""
+    log_prior = math.log(allele_rate(TYPICAL[0], allele))
     rarity = math.log(samples) if samples > 1 else 0.0
     allele.score = max(allele.score, log_prior + log_ratio - rarity)
     if log_ratio > 0 and samples > 1:
@@ -221,6 +222,6 @@ def _score_alleles(
             if tally.reads > allele.reads:
                 allele.reads, allele.weight = tally.reads, tally.weight
             log_ratio = _log_ratio(read_length, allele, tally, depth[allele.position], ploidy)
-            if log_ratio > _LEAST_LOG_ODDS:
-                _pool(allele, tally, log_ratio, math.log(allele_rate(TYPICAL[0], allele)), samples)
+            if log_ratio > LEAST_LOG_ODDS:
+                add_evidence(allele, tally, log_ratio, samples)
     return count
