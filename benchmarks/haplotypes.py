@@ -117,7 +117,8 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
     people = bench.size(20_000, quick=1000)
     path = donors(people)
     yield from beside_peer(f"{people:,} people", path, ",".join(ALLELES), f'read.csv("{path}")[-1]')
-    yield from accuracy(bench.scratch / "donors.csv", people)
+    for size in sorted({1000, people}):
+        yield from accuracy(bench.scratch / "donors.csv", size)
     people = bench.size(1_000_000, quick=2000)
     for untyped in (0.0, 0.05):
         outputs = "-o", out, "--json", fit, "--pairs", bench.scratch / "pairs.csv"

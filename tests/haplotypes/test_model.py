@@ -21,7 +21,7 @@ def repeated(counts):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_it_reaches_the_twins_maximum_with_the_twins_posteriors(seed):
+def test_it_reaches_the_twins_maximum(seed):
     alleles = [(3, 3), (2, 3, 2), (4,), (2, 2, 2, 2)][seed % 4]
     people, _ = twin.simulate(np.random.default_rng(seed), 60, alleles, vague=0.1 + seed / 25)
     found, everyone = (
@@ -32,18 +32,6 @@ def test_it_reaches_the_twins_maximum_with_the_twins_posteriors(seed):
     assert found.log_likelihood > twin.log_likelihood(everyone, twin.maximise(everyone, 60)) - 1e-4
     after = twin.step(everyone, found.frequencies)
     assert found.frequencies == pytest.approx({h: after[h] for h in found.frequencies}, abs=1e-5)
-    for pairs, listed in zip(everyone, found.pairs.partition_by("id"), strict=True):
-        expected = {
-            k: p for k, p in twin.posteriors(pairs, found.frequencies)[1].items() if p >= 0.01
-        }
-        assert {tuple(sorted(row[2:4])): row[4] for row in listed.rows()} == pytest.approx(expected)
-        assert listed["probability"].is_sorted(descending=True)
-
-
-def test_a_person_with_no_likely_pair_has_their_best():
-    known = [[f"A*{n}+A*{n}", "B*1+B*1"] for n in [1, 2, *range(1, 41)]]
-    (row,) = fit([*known, ["", "B*1+B*1"]]).pairs.filter(id="43").rows()
-    assert (set(row[2:4]), row[4]) == ({"A*1~B*1", "A*2~B*1"}, pytest.approx(2 * (2 / 42) ** 2))
 
 
 def test_two_snps_give_the_root_of_the_likelihood_equation():

@@ -32,7 +32,8 @@ class Stage(NamedTuple):
     @classmethod
     def before_any_locus(cls, people: int) -> "Stage":
         first, pair = np.array([0, 1]), np.zeros((1, 2), np.int32)
-        phases = Phases(np.full(1, float(people)), Lists(first, pair), Lists(first, pair[0, :1]))
+        lists = Lists(first, pair), Lists(first, pair[0, :1])
+        phases = Phases(np.full(1, float(people)), *lists, np.zeros(1, np.float32))
         return cls(phases, np.zeros(people, np.int64))
 
 
@@ -42,8 +43,8 @@ class Extension:
     A new haplotype is known by its key: its parent times the locus's alleles, plus its allele.
     """
 
-    def __init__(self, stage: Stage, locus: Locus) -> None:
-        self._locus, self._old = locus, stage.phases
+    def __init__(self, stage: Stage, locus: Locus, allele_frequencies: Array) -> None:
+        self._locus, self._old, self._allele_frequencies = locus, stage.phases, allele_frequencies
         typings, sets = len(locus.is_typed), len(locus.sets.first) - 1
         keys, self._kind = np.unique(stage.kind * typings + locus.typing, return_inverse=True)
         parents, typing = np.divmod(keys, typings)
@@ -56,7 +57,7 @@ class Extension:
         self._pairs = Lists(pairs.first, numbers.reshape(-1, 2))
         self._strands = np.column_stack(np.divmod(strands, sets)).astype(np.int32)
 
-    def propose(self, frequencies: Array, allele_frequencies: Array, budget: int) -> Array:
+    def propose(self, frequencies: Array, budget: int) -> Array:
         """The keys of the haplotypes that someone could carry, in order.
 
         If those of ambiguous strands exceed the budget, each strand offers only its likeliest.
@@ -67,8 +68,9 @@ class Extension:
         while most > 1 and np.minimum(sizes[sizes > 1], most).sum() > budget:
             most = min(most, int(sizes.max())) // 2
         keys = np.empty(np.minimum(sizes, most).sum(), np.int64)
-        ranked = strands.likeliest_first(frequencies), sets.likeliest_first(allele_frequencies)
-        count = _propose(self._strands, *ranked, most, len(self._locus.alleles), keys)
+        strands = strands.likeliest_first(frequencies)
+        sets = sets.likeliest_first(self._allele_frequencies)
+        count = _propose(self._strands, strands, sets, most, len(self._locus.alleles), keys)
         return distinct(keys[:count])
 
     def with_haplotypes(self, keys: Array, guess: Array | None = None) -> Stage:
@@ -86,9 +88,16 @@ class Extension:
         if not any(_gather(*sources, guess, floor, strands) for floor in floors):
             raise TooAmbiguousError(self._locus, f"{MOST_MEMBERS:,} haplotypes in ambiguous phases")
         people, is_filled = np.bincount(self._kind).astype(np.float64), strands.sizes() > 0
-        phases = Phases(people, self._pairs, Lists(first, strands.items[: first[-1]]))
+        strands = Lists(first, strands.items[: first[-1]])
+        phases = Phases(people, self._pairs, strands, self._log_breadths())
         one, other = self._pairs.items.T
         return Stage(phases.with_phases(is_filled[one] & is_filled[other]), self._kind)
+
+    def _log_breadths(self) -> Array:
+        sets, (parents, chosen) = self._locus.sets, self._strands.T
+        logs = np.log(sets.sums(self._allele_frequencies[sets.items])).astype(np.float32)
+        breadths: Array = self._old.log_breadths[parents] + logs[chosen]
+        return breadths
 
 
 def distinct(keys: Array) -> Array:

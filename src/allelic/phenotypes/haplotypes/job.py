@@ -15,7 +15,7 @@ from allelic.jit.compiled import Array
 from allelic.phenotypes.haplotypes.equilibrium import hardy_weinberg, linkage, pool
 from allelic.phenotypes.haplotypes.locus import build_locus
 from allelic.phenotypes.haplotypes.reader import People, Reading, read_people
-from allelic.phenotypes.haplotypes.results import Haplotypes, HaplotypeStudy
+from allelic.phenotypes.haplotypes.results import Haplotypes, HaplotypeStudy, spelled
 from allelic.phenotypes.haplotypes.search import Effort, fit_haplotypes, fit_margin
 from allelic.phenotypes.haplotypes.typings import says_something
 from allelic.phenotypes.haplotypes.uncertainty import standard_errors
@@ -108,13 +108,11 @@ def _estimate(
         for name in names
     ]
     margins = list(map(fit_margin, loci))
-    stage, alleles, summit, heights = fit_haplotypes(loci, margins, effort)
+    stage, alleles, summit, heights, candidates = fit_haplotypes(loci, margins, effort)
     pooled = list(map(pool, loci, margins))
-    columns = (
-        pl.Series(locus.alleles).gather(at) for locus, at in zip(loci, alleles.T, strict=True)
-    )
+    allele_names = [locus.alleles for locus in loci]
     table = pl.select(
-        haplotype=pl.concat_str(map(pl.lit, columns), separator="~"),
+        haplotype=spelled(allele_names, alleles),
         frequency=summit.frequencies,
         standard_error=pl.Series(
             standard_errors(stage.phases, summit.frequencies), nan_to_null=True
@@ -137,7 +135,9 @@ def _estimate(
             for i, j in combinations(range(len(loci)), 2)
         ],
         people.names.gather(rows),
-        stage,
+        allele_names,
+        candidates,
+        int(effort.rng.integers(1 << 32)),
     )
 
 

@@ -19,6 +19,7 @@ class Phases(NamedTuple):
     people: Array  # [kinds]: how many are of each
     pairs: Lists  # for each kind, [phases, 2] strands
     strands: Lists  # of haplotypes
+    log_breadths: Array  # [strands]: the frequency of all that fits each, if loci were independent
 
     def count_genes(self, frequencies: Array) -> tuple[Array, float]:
         """One step of EM: the next frequencies, and the log-likelihood of these."""
@@ -44,10 +45,15 @@ class Phases(NamedTuple):
         ranks = order.argsort().astype(np.int32)[self.strands.items]
         return order[np.minimum.reduceat(ranks, self.strands.first[:-1])]
 
+    def joint(self, shares: Array) -> Array:
+        """Each phase's probability, if the strands have these frequencies."""
+        one, other = self.pairs.items.T
+        joint: Array = shares[one] * shares[other] * (1 + (one != other))
+        return joint
+
     def posteriors(self, frequencies: Array) -> Array:
         """Each phase's probability, given its kind."""
-        shares, (one, other) = self.strand_frequencies(frequencies), self.pairs.items.T
-        joint: Array = shares[one] * shares[other] * (1 + (one != other))
+        joint = self.joint(self.strand_frequencies(frequencies))
         joint /= self.pairs.sums(joint).repeat(self.pairs.sizes())
         return joint
 
@@ -70,9 +76,8 @@ class Phases(NamedTuple):
         is_used = np.zeros(len(sizes), bool)
         is_used[pairs] = True
         strands = Lists.of_sizes(sizes[is_used], self.strands.items[is_used.repeat(sizes)])
-        return Phases(
-            self.people, Lists(first, (is_used.cumsum(dtype=np.int32) - 1)[pairs]), strands
-        )
+        renumbered = Lists(first, (is_used.cumsum(dtype=np.int32) - 1)[pairs])
+        return Phases(self.people, renumbered, strands, self.log_breadths[is_used])
 
 
 @kernel
@@ -96,7 +101,7 @@ def _count_genes(
     phases: Phases, frequencies: Array, shares: Array, pulls: Array, copies: Array
 ) -> float:
     """``pulls`` takes the derivative of the log-likelihood by each strand's frequency."""
-    people, (first_pair, pairs), (first_member, members) = phases
+    people, (first_pair, pairs), (first_member, members), _ = phases
     log_likelihood = 0.0
     for kind in range(len(people)):
         chance = 0.0

@@ -8,11 +8,18 @@ from typing import overload
 import numpy as np
 import polars as pl
 
+from allelic.jit.compiled import Array
 from allelic.phenotypes.haplotypes.equilibrium import HardyWeinberg, Linkage
-from allelic.phenotypes.haplotypes.growth import Stage
-from allelic.phenotypes.haplotypes.uncertainty import likely_pairs
+from allelic.phenotypes.haplotypes.pairs import likely_pairs
+from allelic.phenotypes.haplotypes.search import Candidates
 
 _PEOPLE_AT_ONCE = 50_000
+
+
+def spelled(alleles: Sequence[Sequence[str]], haplotypes: Array) -> pl.Expr:
+    """The names of [haplotypes, loci], given those of each locus's alleles."""
+    columns = (pl.Series(names).gather(at) for names, at in zip(alleles, haplotypes.T, strict=True))
+    return pl.concat_str(map(pl.lit, columns), separator="~")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,7 +36,9 @@ class Haplotypes:
     hardy_weinberg: dict[str, HardyWeinberg]
     linkage: list[Linkage]
     _names: pl.Series
-    _stage: Stage  # its haplotypes are the table's rows
+    _alleles: list[list[str]]  # of each locus
+    _candidates: Candidates
+    _seed: int
 
     @cached_property
     def frequencies(self) -> dict[str, float]:
@@ -46,13 +55,16 @@ class Haplotypes:
         return pl.concat(self.pairs_in_parts())
 
     def pairs_in_parts(self) -> Iterator[pl.DataFrame]:
-        listed, chances = likely_pairs(self._stage.phases, self.table["frequency"].to_numpy())
+        listed, chances = likely_pairs(self._candidates, self._seed)
         sizes = listed.sizes()
         for start in range(0, self.people, _PEOPLE_AT_ONCE):
-            kinds = self._stage.kind[start : start + _PEOPLE_AT_ONCE]
+            kinds = self._candidates.stage.kind[start : start + _PEOPLE_AT_ONCE]
             person = np.arange(len(kinds)).repeat(sizes[kinds])
             at = np.arange(len(person)) + (listed.first[kinds + 1] - sizes[kinds].cumsum())[person]
-            one, other = (self.table["haplotype"].gather(ends) for ends in listed.items[at].T)
+            one, other = (
+                spelled(self._alleles, self._candidates.haplotypes[ends])
+                for ends in listed.items[at].T
+            )
             yield pl.select(
                 population=pl.lit(self.population),
                 id=self._names.gather(start + person),

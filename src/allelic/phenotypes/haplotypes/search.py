@@ -37,11 +37,22 @@ class Effort(NamedTuple):
     rng: np.random.Generator
 
 
+class Candidates(NamedTuple):
+    """All that the search chose from."""
+
+    stage: Stage
+    haplotypes: Array  # [haplotypes, loci]: their alleles
+    frequencies: Array  # at the maximum, so most are 0
+    margins: list[Array]  # each locus's allele frequencies
+    log_chances: Array  # [kinds]: of their typings, if loci were independent
+
+
 class Fit(NamedTuple):
     stage: Stage
     haplotypes: Array  # [haplotypes, loci]: their alleles, the commonest first
     summit: Summit
     log_likelihoods: list[float]  # the best after each start
+    candidates: Candidates
 
 
 class Margin(NamedTuple):
@@ -50,11 +61,19 @@ class Margin(NamedTuple):
     stage: Stage
     frequencies: Array  # of its alleles
 
+    def log_chances(self) -> Array:
+        """Of each person's typing."""
+        phases = self.stage.phases
+        chances = phases.pairs.sums(phases.joint(phases.strand_frequencies(self.frequencies)))
+        logs: Array = np.log(chances)[self.stage.kind]
+        return logs
+
 
 def fit_margin(locus: Locus) -> Margin:
-    extension = Extension(Stage.before_any_locus(len(locus.typing)), locus)
+    even = np.full(len(locus.alleles), 1 / len(locus.alleles))
+    extension = Extension(Stage.before_any_locus(len(locus.typing)), locus, even)
     stage = extension.with_haplotypes(np.arange(len(locus.alleles)))
-    frequencies = climb(stage.phases, np.ones(len(locus.alleles)), _FINE / 100).frequencies
+    frequencies = climb(stage.phases, even, _FINE / 100).frequencies
     return Margin(stage, np.maximum(frequencies, 1e-12))
 
 
@@ -67,11 +86,21 @@ def fit_haplotypes(loci: Sequence[Locus], margins: Sequence[Margin], effort: Eff
             raise TooAmbiguousError(locus, f"{MOST_PHASES:,} phases")
     stage, haplotypes, guess = _grow(loci, margins)
     summit, heights = _search(stage.phases, guess, effort)
+    log_chances = np.empty(len(stage.phases.people))
+    log_chances[stage.kind] = sum(margin.log_chances() for margin in margins)
+    given = np.argsort(order)
+    candidates = Candidates(
+        stage,
+        haplotypes[:, given],
+        summit.frequencies,
+        [margins[at].frequencies for at in given],
+        log_chances,
+    )
     kept = _present(stage.phases, summit.frequencies)
     stage = stage._replace(phases=stage.phases.with_haplotypes(kept))
     haplotypes, start = haplotypes[kept], summit.frequencies[kept]
     with suppress(TooAmbiguousError):  # then the likely phases have to do
-        stage, haplotypes, start = _all_phases(loci, haplotypes, start)
+        stage, haplotypes, start = _all_phases(loci, margins, haplotypes, start)
     summit = climb(stage.phases, start, _FINE)
     kept = _present(stage.phases, summit.frequencies)
     stage = stage._replace(phases=stage.phases.with_haplotypes(kept))
@@ -79,9 +108,10 @@ def fit_haplotypes(loci: Sequence[Locus], margins: Sequence[Margin], effort: Eff
     ranks = np.argsort(-summit.frequencies.round(12), kind="stable")
     return Fit(
         stage._replace(phases=stage.phases.reordered(ranks)),
-        haplotypes[kept][ranks][:, np.argsort(order)],
+        haplotypes[kept][ranks][:, given],
         summit._replace(frequencies=summit.frequencies[ranks]),
         heights,
+        candidates,
     )
 
 
@@ -100,8 +130,8 @@ def _grow(loci: Sequence[Locus], margins: Sequence[Margin]) -> tuple[Stage, Arra
         if haplotypes.shape[1]:
             guess = _smoothed(stage.phases, guess)
             stage = stage._replace(phases=_likely_phases(stage, guess, locus))
-        extension = Extension(stage, locus)
-        keys = extension.propose(guess, margin.frequencies, _PROPOSALS)
+        extension = Extension(stage, locus, margin.frequencies)
+        keys = extension.propose(guess, _PROPOSALS)
         parents, alleles = np.divmod(keys, len(locus.alleles))
         haplotypes = np.column_stack([haplotypes[parents], alleles.astype(np.int16)])
         guess = guess[parents] * margin.frequencies[alleles]
@@ -174,11 +204,11 @@ def _present(phases: Phases, frequencies: Array) -> Array:
 
 
 def _all_phases(
-    loci: Sequence[Locus], haplotypes: Array, frequencies: Array
+    loci: Sequence[Locus], margins: Sequence[Margin], haplotypes: Array, frequencies: Array
 ) -> tuple[Stage, Array, Array]:
     """Every phase that these haplotypes allow, and them and their frequencies in its order."""
     stage, place = Stage.before_any_locus(len(loci[0].typing)), np.zeros(len(haplotypes), np.int64)
-    for locus, alleles in zip(loci, haplotypes.T, strict=True):
+    for locus, margin, alleles in zip(loci, margins, haplotypes.T, strict=True):
         keys, place = np.unique(place * len(locus.alleles) + alleles, return_inverse=True)
-        stage = Extension(stage, locus).with_haplotypes(keys)
+        stage = Extension(stage, locus, margin.frequencies).with_haplotypes(keys)
     return stage, haplotypes[place.argsort()], frequencies[place.argsort()]
