@@ -71,7 +71,7 @@ def test_with_common_haplotypes_they_are_the_twins_posteriors():
     ):
         expected = twin.posteriors(pairs, found.frequencies)[1]
         stated = {tuple(sorted(row[2:4])): row[4] for row in listed.rows()}
-        assert dict.fromkeys(expected, 0) | stated == pytest.approx(expected, abs=0.06)
+        assert dict.fromkeys(expected, 0) | stated == pytest.approx(expected, abs=0.04)
         assert listed["probability"].is_sorted(descending=True)
 
 

@@ -1,7 +1,7 @@
 """``allelic.haplotypes``: from a table of typings to haplotype frequencies."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -152,23 +152,37 @@ def _write_table(path: StrPath, parts: Iterable[pl.DataFrame]) -> None:
 
 
 def _write_json(path: StrPath, study: HaplotypeStudy) -> None:
+    with open_output(path) as file:
+        for number, found in enumerate(study):
+            file.write(b",\n" if number else b"[\n")
+            for part in _json_parts(found, study.remarks):
+                file.write(part)
+        file.write(b"\n]\n")
+
+
+def _json_parts(found: Haplotypes, notes: list[str]) -> Iterator[bytes]:
+    """One population's object. Whole, millions of haplotypes would set the peak of memory."""
     import orjson
 
-    records = [
+    def members(mapping: Mapping[str, object]) -> bytes:
+        return orjson.dumps(mapping, option=orjson.OPT_INDENT_2)[1:-2]
+
+    yield b"{" + members(
         {
             "population": found.population,
             "loci": found.loci,
             "sample_size": found.people,
-            "frequencies": found.frequencies,
-            "standard_errors": found.standard_errors,
             "log_likelihood": found.log_likelihood,
             "converged": found.converged,
             "starts": found.starts,
             "hardy_weinberg": found.hardy_weinberg,
             "linkage_disequilibrium": found.linkage,
-            "notes": study.remarks,
+            "notes": notes,
         }
-        for found in study
-    ]
-    with open_output(path) as file:
-        file.write(orjson.dumps(records, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_INDENT_2))
+    )
+    for name, column in {"frequencies": "frequency", "standard_errors": "standard_error"}.items():
+        yield f',\n  "{name}": {{'.encode()
+        for number, rows in enumerate(found.table["haplotype", column].iter_slices()):
+            yield b"," * (number > 0) + members(dict(rows.rows())).replace(b"\n", b"\n  ")
+        yield b"\n  }"
+    yield b"\n}"

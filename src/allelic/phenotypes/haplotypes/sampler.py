@@ -17,6 +17,8 @@ from allelic.phenotypes.haplotypes.search import Candidates
 _UNLISTED = -1  # a haplotype, or a strand, that is no candidate
 _ROUNDING = 1e-4  # of breadths, whose logarithms are in single precision
 _MOST_DISCOUNT = 0.95  # so that a haplotype which another person has is never worth nothing
+# For each distinct haplotype. Where a few are all there is, their copies then outweigh the tree.
+_MOST_NEW_COPIES = 30
 _DOUBTED_COPIES = 2  # of each haplotype at the maximum, which a chain starts without
 _HALVES = 2  # of the kinds. Each learns linkage from the other, so that nobody's phase backs itself
 
@@ -96,7 +98,8 @@ class Sampler:
         genes, listed = len(self._draws), int(self._copies.sum())
         distinct = np.count_nonzero(self._copies)
         discount = min(self._share * genes / max(distinct + genes - listed, 1), _MOST_DISCOUNT)
-        self._new_copies = self._share / (1 - self._share) * max(listed - discount * distinct, 1)
+        new_copies = self._share / (1 - self._share) * max(listed - discount * distinct, 1)
+        self._new_copies = min(new_copies, _MOST_NEW_COPIES * (distinct + genes - listed + 1))
         urn = _Urn(
             self._copies, self._novel, self._strands, self._dropped, discount, self._new_copies
         )
