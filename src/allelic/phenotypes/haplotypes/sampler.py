@@ -96,7 +96,7 @@ class Sampler:
     def sweep(self, tally: Tally, part: float) -> None:
         """``part`` is this sweep's share of the tally."""
         genes, listed = len(self._draws), int(self._copies.sum())
-        distinct = np.count_nonzero(self._copies)
+        distinct = int(np.count_nonzero(self._copies))
         discount = min(self._share * genes / max(distinct + genes - listed, 1), _MOST_DISCOUNT)
         new_copies = self._share / (1 - self._share) * max(listed - discount * distinct, 1)
         self._new_copies = min(new_copies, _MOST_NEW_COPIES * (distinct + genes - listed + 1))
