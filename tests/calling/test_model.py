@@ -30,6 +30,26 @@ def test_the_fit_recovers_the_simulated_rates(tmp_path):
     assert summary.rounds[-1].change < 0.1
 
 
+@pytest.mark.parametrize(("instrument", "fitted"), [("short", 0.01), ("hifi", 0)])
+def test_damage_is_told_from_misreading_where_there_are_mates(tmp_path, instrument, fitted):
+    case = simulate(tmp_path, instrument=INSTRUMENTS[instrument]._replace(deamination=0.01))
+    summary, _ = call_case(case, tmp_path / "calls.vcf")
+    [profile], expected = summary.model.profiles, np.zeros((4, 4))
+    expected["ACGT".index("C"), "ACGT".index("T")] = fitted
+    damage = profile["damage"].reshape(4, 4, 4, 4).mean(axis=(0, 2))
+    assert damage == pytest.approx(expected, rel=0.1, abs=1e-6)
+    assert (profile["base_error"][37] < 5e-4) == bool(fitted)
+
+
+def test_a_model_of_format_2_has_no_damage(genome, genome_calls, tmp_path):
+    saved = json.loads((genome.folder / "model.json").read_text()) | {"version": 2}
+    for name in ("damage", "damaged"):
+        del saved["samples"]["sample1"]["read_groups"][0][name]
+    (tmp_path / "model.json").write_text(json.dumps(saved))
+    call_case(genome, tmp_path / "out.vcf", model=tmp_path / "model.json")
+    assert body(tmp_path / "out.vcf") == body(genome_calls[0])
+
+
 def test_gq_means_what_it_says(tmp_path):
     case = simulate(tmp_path, length=1_500_000, depth=4, heterozygosity=0.003, indel_share=0)
     _, records = call_case(case, tmp_path / "calls.vcf")
@@ -57,7 +77,7 @@ def test_a_model_of_format_1_opens_whole(genome, tmp_path, request, which):
         stored = request.getfixturevalue("data").parent / "released" / "call-model-1.json"
     call_case(genome, tmp_path / "out.vcf", model=stored, save_model=tmp_path / "again.json")
     before, after = (json.loads(path.read_text()) for path in (stored, tmp_path / "again.json"))
-    assert (before["version"], after["version"]) == (1, 2)
+    assert (before["version"], after["version"]) == (1, 3)
     [before], [after] = before["samples"].values(), after["samples"].values()
     after |= after["read_groups"][0]
     for name in before.keys() - {"artefact_odds"}:
@@ -144,7 +164,7 @@ def test_shallow_reads_leave_the_priors_and_give_their_true_depth(tmp_path, dept
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda saved, model: saved.update(version=3), "format version 3"),
+        (lambda saved, model: saved.update(version=4), "format version 4"),
         (
             lambda saved, model: saved.update(format="other"),
             "not a model that allelic call has saved",

@@ -9,7 +9,7 @@ from numba import njit
 from allelic.calling.evidence.realign import align, new_aligner, set_gaps, set_read, set_stutters
 from allelic.calling.model.errors import DELETION, ERRORS, INSERTION
 from allelic.calling.repeats import find_repeats
-from allelic.reads.records import BASES, READ, REVERSE
+from allelic.reads.records import BASES, READ, REVERSE, SECOND_MATE
 
 QUALITY = 30
 bases = st.text("ACGT", min_size=8, max_size=30)
@@ -101,6 +101,19 @@ def test_a_mismatch_costs_its_rate_in_the_order_of_sequencing(flag, context, mis
     models["gap_error"] = 1e-12
     [likelihood], _ = fast(models, haplotype, [haplotype[:7] + "T" + haplotype[8:]], 3, flag)
     assert likelihood == pytest.approx(factor * error / (1 - error) / 3, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("flag", "is_damaged"),
+    [(0, True), (REVERSE | SECOND_MATE, True), (REVERSE, False), (SECOND_MATE, False)],
+)
+def test_damage_shows_in_both_mates_of_one_strand(flag, is_damaged):
+    models, haplotype = ERRORS.priors(1), "GTCGATGCAGTCGATCG"  # its eighth base is read as T
+    error = models["base_error"][0, QUALITY]
+    models["damage"][0].reshape(4, 4, 4, 4)[(*map("ACGT".index, "GCAT"),)] = 0.02
+    models["gap_error"], models["damaged"] = 1e-12, 1e-4
+    [likelihood], _ = fast(models, haplotype, [haplotype[:7] + "T" + haplotype[8:]], 3, flag)
+    assert likelihood == pytest.approx(error / (1 - error) / 3 + 0.02 * is_damaged, rel=1e-3)
 
 
 @pytest.mark.parametrize(("unit", "copies"), [("A", 12), ("AC", 8), ("ACT", 5)])

@@ -5,7 +5,7 @@ exists only once its lengths are known to add up, so later kernels index without
 """
 
 from enum import IntEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -138,7 +138,7 @@ def is_acgt(code: int) -> int:
 
 
 @helper
-def base_index(code: int) -> int:
+def base_index(code: Any) -> Any:
     """0 to 3 for the codes of A, C, G and T. Other codes give some index in that range."""
     return (code >> 1) - (code >> 3) & 3
 

@@ -17,6 +17,7 @@ class Instrument(NamedTuple):
     indel_rate: float  # one-base insertions and deletions per base
     stutter: float  # chance that a repeat of 10 units gains or loses one
     motif_error: float = 0.0  # chance that the A of a methylated GATC is read as G, on its strand
+    deamination: float = 0.0  # chance that a C on the molecule's own strand has become T
 
 
 INSTRUMENTS = {

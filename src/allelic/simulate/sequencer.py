@@ -31,6 +31,7 @@ UNSURE_MAPPING_SHARE = 0.01
 LOSS_SHARE = 0.65  # of indel errors
 MOST_STUTTER = 0.4
 _MOTIF = np.frombuffer(b"GATC", np.uint8)  # which Dam methylates in many bacteria
+_DEAMINATION = np.frombuffer(b"CTGA", np.uint8).reshape(2, 2)  # on either strand
 
 
 class _Errors(NamedTuple):
@@ -43,6 +44,7 @@ class _Errors(NamedTuple):
     wear: float
     damage: float
     motif_error: float
+    deamination: float
     read_length: int
     random: NDArray[np.uint64]  # [1]: the state of ``_uniform``
 
@@ -92,6 +94,7 @@ def sequence(
         float(machine.wear),
         float(machine.damage),
         float(machine.motif_error),
+        float(machine.deamination),
         machine.read_length,
         rng.integers(1 << 64, size=1, dtype=np.uint64),
     )
@@ -135,6 +138,7 @@ def _sequence(
         _overwrite_primers(primer_length, size, genome, fragment)
         length = min(size, errors.read_length or size)
         flipped, paired = _uniform(errors) < 0.5, errors.read_length > 0
+        _deaminate(size, flipped, errors, fragment)
         quality = mapq if _uniform(errors) > UNSURE_MAPPING_SHARE else int(_uniform(errors) * mapq)
         for mate in range(1 + paired):
             offset, reverse = mate * (size - length), mate == 1 if paired else flipped
@@ -211,6 +215,14 @@ def _overwrite_primers(length: int, size: int, genome: Genome, fragment: Read) -
     for index in range(size if length else 0):
         if min(index, size - 1 - index) < length and fragment.places[index] != UNPLACED:
             fragment.bases[index] = genome.bases[fragment.places[index]]
+
+
+@helper
+def _deaminate(size: int, flipped: bool, errors: _Errors, fragment: Read) -> None:
+    before, after = _DEAMINATION[int(flipped), 0], _DEAMINATION[int(flipped), 1]
+    for index in range(size if errors.deamination else 0):
+        if fragment.bases[index] == before and _uniform(errors) < errors.deamination:
+            fragment.bases[index] = after
 
 
 @helper

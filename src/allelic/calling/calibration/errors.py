@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from allelic.calling.calibration.damage import fit_damage
 from allelic.calling.calibration.exposure import Exposure
 from allelic.calling.calibration.libraries import Expected
 from allelic.calling.calibration.runs import fit_runs
@@ -45,7 +46,8 @@ def fit_errors_roughly(
     everywhere = Trust(
         np.zeros(len(batch.reference), np.int32), np.ones((1, len(batch.first_read) - 1))
     )
-    errors = count_errors(batch, found, exposure, everywhere)
+    fit_damage(profiles, batch, found, exposure, everywhere)
+    errors = count_errors(profiles, batch, found, exposure, everywhere)
     usual, bases = profiles["gap_error"].sum(axis=1), exposure.bases.sum(axis=2)
     differences = errors["by_quality"].copy()
     errors["by_quality"] = np.maximum(differences - _VARIANT_BASES * bases, differences / 4)
@@ -70,15 +72,18 @@ def fit_errors(
     locus_at[np.arange(len(locus)) + (loci["start"] - starts_of(widths))[locus]] = locus
     elsewhere = np.ones(len(batch.first_read) - 1)
     trust = Trust(locus_at, np.vstack([expected.only_errors, elsewhere]))
-    errors = count_errors(batch, found, exposure, trust)
+    # The worst sites of damage, and of a context, pass for artefacts until its rate is known.
+    unless_variant = Trust(locus_at, np.vstack([1 - expected.variant, elsewhere]))
+    fit_damage(profiles, batch, found, exposure, unless_variant)
+    errors = count_errors(profiles, batch, found, exposure, trust)
     _fit_bases(profiles, errors, exposure.bases)
     _fit_gaps(profiles, errors, exposure.bases)
     _fit_stutter(profiles, errors)
-    # A context's worst sites pass for artefacts until its rate is known, so those count here.
-    fit_runs(profiles, batch, found, Trust(locus_at, np.vstack([1 - expected.variant, elsewhere])))
+    fit_runs(profiles, batch, found, unless_variant)
     confident = errors["by_quality"][:, GOOD_QUALITY:].sum(axis=1) + errors["gaps"].sum(axis=1)
     confident += errors["stutters"].sum(axis=(1, 2, 3))
-    profiles["mismatches"] = 100 * confident / (exposure.bases.sum(axis=(1, 2)) + 1)
+    per_base = confident / (exposure.bases.sum(axis=(1, 2)) + 1)
+    profiles["mismatches"] = 100 * (per_base + profiles["damaged"])
 
 
 def _fit_bases(profiles: Profiles, errors: Array, bases: Array) -> None:

@@ -24,7 +24,7 @@ def excess(
     Each step is the posterior mean of a Poisson rate under a gamma prior. Four events' worth lets
     the prior be wrong by about half.
     """
-    factor = np.ones_like(observed)
+    factor = np.ones(observed.shape)
     for pool in poolings:
         factor *= (pool(observed) + pseudo_events) / (pool(expected * factor) + pseudo_events)
     return factor

@@ -7,7 +7,7 @@ import numpy as np
 from allelic.calling.calibration.exposure import TRUSTED_MAPQ, Exposure
 from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, Allele, Alleles, describe
 from allelic.calling.discovery.candidates import read_allele
-from allelic.calling.model.errors import CONTEXTS, complement, context_at
+from allelic.calling.model.errors import CONTEXTS, Profiles, complement, context_at, damage_at
 from allelic.calling.repeats import COPIES, PERIODS, copies_class
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import Batch
@@ -42,12 +42,14 @@ class Trust(NamedTuple):
     chances: Array  # (loci + 1, samples)
 
 
-def count_errors(batch: Batch, found: Differences, exposure: Exposure, trust: Trust) -> Array:
-    """A TALLY row for each profile."""
+def count_errors(
+    profiles: Profiles, batch: Batch, found: Differences, exposure: Exposure, trust: Trust
+) -> Array:
+    """A TALLY row for each profile, without what its damage explains."""
     errors = np.zeros(len(exposure.bases), TALLY)
     first_repeat = exposure.repeats[:, 0].searchsorted(batch.reads["start"] + _ANCHOR)
     scratch = np.empty(1, ALLELE), np.empty(LONGEST_INDEL, np.uint8)
-    _count_errors(batch, found, exposure.repeats, first_repeat, trust, *scratch, errors)
+    _count_errors(profiles, batch, found, exposure.repeats, first_repeat, trust, *scratch, errors)
     return errors
 
 
@@ -73,6 +75,7 @@ def _count_indel(read: Read, allele: Allele, weight: float, tally: Row) -> None:
 
 @kernel
 def _count_errors(
+    profiles: Profiles,
     batch: Batch,
     found: Differences,
     repeats: Array,
@@ -93,7 +96,10 @@ def _count_errors(
             position = difference.position
             weight = trust.chances[trust.locus_at[position], read.sample]
             if difference.kind == SUBSTITUTE:
-                context = context_at(reference, position, reference[position], reverse)
+                profile, true = profiles[read.profile], reference[position]
+                damage = damage_at(profile, read.flag, reference, position, true, difference.base)
+                weight /= 1 + 3 * damage / profile.base_error[difference.quality]
+                context = context_at(reference, position, true, reverse)
                 base = base_index(difference.base)
                 tier = int(difference.quality >= GOOD_QUALITY)
                 tally.by_quality[difference.quality] += weight

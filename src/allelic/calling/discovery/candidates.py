@@ -20,12 +20,12 @@ from allelic.calling.discovery.alleles import (
 )
 from allelic.calling.discovery.assembly import assemble_clips
 from allelic.calling.discovery.proposals import Proposal, with_proposals
-from allelic.calling.model.errors import Profile, context_at, garbled, poorness, substitution_error
+from allelic.calling.model.errors import Profile, garbled, poorness, substitution_error
 from allelic.calling.model.variation import TYPICAL, allele_rate
 from allelic.calling.model.whole import Model
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import GRAIN, Batch
-from allelic.reads.records import DELETE, INSERT, REVERSE, SKIP, Codes, Read, base_at
+from allelic.reads.records import DELETE, INSERT, SKIP, Codes, Read, base_at
 from allelic.reads.scan import GOOD_QUALITY, NEARBY, SUBSTITUTE, Differences, fill_depth
 
 # A source of further candidates is given those that the alignments show, and the coverage.
@@ -122,9 +122,8 @@ def _error_rate(
     profile: Profile, allele: Allele, read: Read, quality: int, reference: Codes
 ) -> float:
     if allele.kind == SUBSTITUTE:
-        reverse = read.flag & REVERSE
-        context = context_at(reference, allele.position, reference[allele.position], reverse)
-        return substitution_error(profile, quality, context, allele.base, reverse)
+        at, base = allele.position, allele.base
+        return substitution_error(profile, read.flag, quality, reference, at, reference[at], base)
     loss = int(allele.kind == DELETE)
     if allele.context:
         rate = profile.stutter[loss, allele.context - 1, allele.copies]

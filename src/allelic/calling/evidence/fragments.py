@@ -15,7 +15,6 @@ from allelic.calling.evidence.window import Window, align_reads, lay_out, load_r
 from allelic.calling.model.errors import (
     Profile,
     Profiles,
-    context_at,
     garbled,
     poorness,
     substitution_error,
@@ -169,7 +168,7 @@ def _read_off(
     """The likelihoods of one read at a single position."""
     read = batch.reads[row.read]
     base, quality = base_at(batch.data, read, row.first), quality_at(batch.data, read, row.first)
-    profile, reverse = profiles[read.profile], read.flag & REVERSE
+    profile = profiles[read.profile]
     for haplotype in range(len(masks)):
         true = batch.reference[locus.start]
         for bit in range(locus.alleles):
@@ -177,8 +176,9 @@ def _read_off(
         if base == true:
             out[haplotype] = 1 - profile.base_error[quality]
         else:
-            context = context_at(batch.reference, locus.start, true, reverse)
-            out[haplotype] = substitution_error(profile, quality, context, base, reverse)
+            out[haplotype] = substitution_error(
+                profile, read.flag, quality, batch.reference, locus.start, true, base
+            )
 
 
 @helper

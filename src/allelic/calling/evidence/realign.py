@@ -18,6 +18,8 @@ from allelic.calling.model.errors import (
     RUN_CLASSES,
     Profile,
     by_ordinary_gaps,
+    damage_between,
+    is_damaged,
     is_gap_prone,
     run_word,
 )
@@ -25,7 +27,16 @@ from allelic.calling.repeats import copies_class, stutters
 from allelic.jit.compiled import Array, helper
 from allelic.jit.lanes import LANES, load, spread, store
 from allelic.jit.native import load_u8
-from allelic.reads.records import REVERSE, Data, Read, base_at, base_index, is_acgt, quality_at
+from allelic.reads.records import (
+    REVERSE,
+    SECOND_MATE,
+    Data,
+    Read,
+    base_at,
+    base_index,
+    is_acgt,
+    quality_at,
+)
 from allelic.reads.scan import GOOD_QUALITY
 
 MOST_ROWS = 2048  # room for the widest locus with its longest insertion on either side
@@ -157,6 +168,13 @@ def set_read(
             # Poor bases come in runs, where the bases before are no sure context.
             factor = profile.substitution[1, context | true, shown] if is_good else 1 / 3
             emissions[true ^ flip, lane] = min(odds * factor, 1.0) if is_acgt(base) else 1.0
+        if is_damaged(profile) and is_acgt(base):
+            following = min(max(offset + step, 0), read.length - 1)
+            before, after = context >> 2 & 3, base_index(base_at(data, read, following)) ^ flip
+            for true in range(4):
+                emissions[true ^ flip, lane] += damage_between(
+                    profile, before, true, after, shown, read.flag & SECOND_MATE != 0
+                )
         emissions[shown ^ flip, lane] = 1.0
         offset, context = offset + step, (context | shown) << 2 & CONTEXTS - 1
 

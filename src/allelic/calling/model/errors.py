@@ -11,7 +11,7 @@ import numpy as np
 from allelic.calling.model.parameters import Parameter, Parameters
 from allelic.calling.repeats import COPIES, PERIODS, rising_with_length
 from allelic.jit.compiled import Array, Row, helper
-from allelic.reads.records import NO_QUALITY, QUALITIES, Codes, base_index
+from allelic.reads.records import NO_QUALITY, QUALITIES, REVERSE, SECOND_MATE, Codes, base_index
 from allelic.reads.scan import GOOD_QUALITY
 
 Profile = Row
@@ -26,6 +26,7 @@ RUN_CLASSES, RUN_WORDS = 4, 4 * 3 * 3 * 4
 _GAP_PRONE = 2e-4  # gaps per base; below it, a calibration's sample has too few to fill that table
 _GARBLED = 0.3  # the chance that a wholly poor stretch of a read means nothing; tuned
 _LIBRARY_ERROR = 1e-4  # of PCR and damage, which no base quality knows of
+_UNDAMAGED = 1e-9  # stands for none, since parameters are positive
 _UNRATED_ERROR = 0.005  # of a base without a quality: about an Illumina run's mean
 
 
@@ -48,6 +49,10 @@ ERRORS = Parameters(
     base_error=Parameter(_base_errors(), 1e-6, 0.75),  # by reported quality
     # Its factor by poor or good quality, by context, and by the base that is read.
     substitution=Parameter(np.full((2, CONTEXTS, 4), 1 / 3), 1e-3, 100),
+    # The chance that a base of a molecule was damaged before it was copied: by its trinucleotide on
+    # that strand and by what it is then read as; and on average.
+    damage=Parameter(np.full((CONTEXTS, 4), _UNDAMAGED), _UNDAMAGED, 0.5),
+    damaged=Parameter(_UNDAMAGED, _UNDAMAGED, 0.5),
     gap_error=Parameter((1e-5, 2e-5), 1e-7, 0.2),  # insertions and deletions per base
     gap_extension=Parameter(0.3, 0.01, 0.9),
     stutter=Parameter(_stutter(), 1e-6, 0.8),  # gains and losses per read, by period and copies
@@ -79,7 +84,7 @@ def by_ordinary_gaps(profile: Profile, loss: int, length: Any) -> Any:
 
 
 @helper
-def complement(index: int) -> int:
+def complement(index: Any) -> Any:
     return 3 - index
 
 
@@ -94,13 +99,49 @@ def context_at(reference: Codes, position: int, base: int, reverse: int) -> int:
 
 
 @helper
-def substitution_error(
-    profile: Profile, quality: int, context: int, base: int, reverse: int
+def trinucleotide(before: Any, here: Any, after: Any, flip: Any) -> Any:
+    """The number of three bases' indexes or, with ``flip``, of their reverse complement."""
+    forward, backward = before << 4 | here << 2 | after, after << 4 | here << 2 | before
+    return forward + flip * (CONTEXTS - 1 - backward - forward)
+
+
+@helper
+def is_damaged(profile: Profile) -> bool:
+    return bool(profile.damaged > 2 * _UNDAMAGED)
+
+
+@helper
+def damage_between(
+    profile: Profile, before: int, true: int, after: int, shown: int, flip: bool
 ) -> float:
-    """The chance of reading ``base``, a code, in place of the last base of the context."""
+    """From four indexes, which ``flip`` says are of the strand opposite to the molecule's own."""
+    context = trinucleotide(before, true, after, flip)
+    return float(profile.damage[context, complement(shown) if flip else shown])
+
+
+@helper
+def damage_at(
+    profile: Profile, flag: int, reference: Codes, position: int, true: int, base: int
+) -> float:
+    """The chance that damage makes a read with that flag show ``base`` for ``true``, both codes."""
+    if not is_damaged(profile):
+        return 0.0
+    before, after = base_index(reference[position - 1]), base_index(reference[position + 1])
+    flip = (flag & REVERSE != 0) != (flag & SECOND_MATE != 0)
+    return damage_between(profile, before, base_index(true), after, base_index(base), flip)
+
+
+@helper
+def substitution_error(
+    profile: Profile, flag: int, quality: int, reference: Codes, position: int, true: int, base: int
+) -> float:
+    """The chance of showing ``base`` for ``true``, both codes, by a misreading or by damage."""
+    reverse = flag & REVERSE
+    context = context_at(reference, position, true, reverse)
     index = complement(base_index(base)) if reverse else base_index(base)
     factor = profile.substitution[int(quality >= GOOD_QUALITY), context, index]
-    return float(min(profile.base_error[quality] * factor, 0.5))
+    damage = damage_at(profile, flag, reference, position, true, base)
+    return float(min(profile.base_error[quality] * factor + damage, 0.5))
 
 
 @helper

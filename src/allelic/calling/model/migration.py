@@ -22,7 +22,19 @@ _EXPLANATIONS_1 = (
 _COMMON_REPEATS = np.s_[:2, 4:20]  # the periods and copies that hold nearly all indels in repeats
 
 
-def from_version_1(sample: dict[str, Any]) -> dict[str, Any]:
+def migrated(sample: dict[str, Any], version: int) -> dict[str, Any]:
+    for step in (_from_version_1, _from_version_2)[version - 1 :]:
+        sample = step(sample)
+    return sample
+
+
+def _from_version_2(sample: dict[str, Any]) -> dict[str, Any]:
+    """Version 2 counted damage among the sequencer's errors."""
+    added = {name: ERRORS.declared[name].prior for name in ("damage", "damaged")}
+    return sample | {"read_groups": [profile | added for profile in sample["read_groups"]]}
+
+
+def _from_version_1(sample: dict[str, Any]) -> dict[str, Any]:
     """Version 1 had one error profile, and counted artefacts against the sample's own variants."""
     sample, typical = dict(sample), TYPICAL[0]
     profile = {name: sample.pop(name) for name in _ERRORS_1}

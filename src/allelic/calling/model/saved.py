@@ -10,7 +10,7 @@ import numpy as np
 
 from allelic.calling.model.artefacts import LIBRARY
 from allelic.calling.model.errors import ERRORS
-from allelic.calling.model.migration import from_version_1
+from allelic.calling.model.migration import migrated
 from allelic.calling.model.parameters import Parameters
 from allelic.calling.model.variation import VARIATION
 from allelic.calling.model.whole import Model
@@ -19,7 +19,7 @@ from allelic.files.output import StrPath
 from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments
 
-FORMAT, VERSION = "allelic call model", 2
+FORMAT, VERSION = "allelic call model", 3
 LARGEST_FILE = 1 << 30
 
 
@@ -103,16 +103,14 @@ def _read_samples(path: Path) -> dict[str, Any]:
         raise AllelicError(f"{path} is not a saved model: it is not JSON") from error
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise AllelicError(f"{path} is not a model that allelic call has saved")
-    if (version := content.get("version")) not in (1, VERSION):
+    if (version := content.get("version", 0)) not in range(1, VERSION + 1):
         raise AllelicError(
             f"{path} has format version {version}, and this release reads up to {VERSION}; "
             "upgrade allelic"
         )
     if not isinstance(samples := content.get("samples"), dict) or not samples:
         raise AllelicError(f"{path} holds no samples")
-    if version == VERSION:
-        return samples
     try:
-        return {name: from_version_1(sample) for name, sample in samples.items()}
+        return {name: migrated(sample, int(version)) for name, sample in samples.items()}
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise AllelicError(f"{path}: a parameter is missing or malformed: {error}") from error
