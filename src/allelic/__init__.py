@@ -8,6 +8,9 @@ from allelic.errors import AllelicError, AllelicWarning
 if TYPE_CHECKING:
     from allelic.calling.explain import explain
     from allelic.calling.job import CallSummary, call
+    from allelic.calling.somatic.explain import explain_somatic
+    from allelic.calling.somatic.job import somatic
+    from allelic.calling.somatic.summary import SomaticSummary
     from allelic.counting.job import CountSummary, count
     from allelic.frequencies import freq
     from allelic.mixture.job import genotype
@@ -28,13 +31,16 @@ __all__ = [
     "Genotyping",
     "HaplotypeStudy",
     "Haplotypes",
+    "SomaticSummary",
     "Study",
     "call",
     "count",
     "explain",
+    "explain_somatic",
     "freq",
     "genotype",
     "haplotypes",
+    "somatic",
 ]
 _HOMES = {
     "CallSummary": "calling.job",
@@ -45,13 +51,16 @@ _HOMES = {
     "Genotyping": "mixture.result",
     "HaplotypeStudy": "phenotypes.haplotypes.results",
     "Haplotypes": "phenotypes.haplotypes.results",
+    "SomaticSummary": "calling.somatic.summary",
     "Study": "phenotypes",
     "call": "calling.job",
     "count": "counting.job",
     "explain": "calling.explain",
+    "explain_somatic": "calling.somatic.explain",
     "freq": "frequencies",
     "genotype": "mixture.job",
     "haplotypes": "phenotypes.haplotypes.job",
+    "somatic": "calling.somatic.job",
 }
 
 

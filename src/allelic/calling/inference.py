@@ -13,7 +13,7 @@ from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes, ch
 from allelic.calling.discovery.loci import MOST_ALLELES, Loci, find_loci
 from allelic.calling.discovery.observations import Observations, observe
 from allelic.calling.evidence.fragments import Evidence, weigh
-from allelic.calling.genotypes import Likelihoods, list_hypotheses
+from allelic.calling.genotypes import Hypotheses, Likelihoods, list_hypotheses
 from allelic.calling.likelihood.cells import Findings, weigh_genotypes
 from allelic.calling.likelihood.phase import UNPHASED, link_loci, phase_gains
 from allelic.calling.likelihood.pools import weigh_pools
@@ -87,7 +87,7 @@ def prepare(batch: Batch, design: Design) -> Differences:
     return found
 
 
-def infer(
+def gather_evidence(
     batch: Batch,
     found: Differences,
     candidates: Candidates,
@@ -96,10 +96,8 @@ def infer(
     design: Design,
     *,
     forced: Callable[[Candidates, Loci], Haplotypes] | None = None,
-) -> Inference:
-    """Genotype each locus that starts in the spans. ``forced`` gives haplotypes they must have."""
-    if design.ploidy.pools_among(batch.island_keys, np.diff(batch.island_starts)):
-        candidates = with_minor_alleles(batch, found, candidates, model, design.ploidy)
+) -> tuple[Observations, Hypotheses, Evidence]:
+    """The loci that start in the spans, their haplotypes, and each fragment's likelihoods."""
     most = most_haplotypes(design.ploidy.highest)
     # Every forced allele needs a haplotype, and some must be left for what the reads show.
     most_alleles = MOST_ALLELES if forced is None else 2 * most // 3
@@ -120,6 +118,26 @@ def infer(
     )
 
     evidence = weigh(batch, candidates, loci, observations, haplotypes, model.profiles)
+    return observations, hypotheses, evidence
+
+
+def infer(
+    batch: Batch,
+    found: Differences,
+    candidates: Candidates,
+    spans: Spans,
+    model: Model,
+    design: Design,
+    *,
+    forced: Callable[[Candidates, Loci], Haplotypes] | None = None,
+) -> Inference:
+    """Genotype each locus that starts in the spans. ``forced`` gives haplotypes they must have."""
+    if design.ploidy.pools_among(batch.island_keys, np.diff(batch.island_starts)):
+        candidates = with_minor_alleles(batch, found, candidates, model, design.ploidy)
+    observations, hypotheses, evidence = gather_evidence(
+        batch, found, candidates, spans, model, design, forced=forced
+    )
+    loci = hypotheses.loci
     likelihoods, findings = weigh_genotypes(hypotheses, evidence, model.libraries)
     posteriors, population = each_alone(likelihoods, model.variation), None
     if len(model.variation) > 1:

@@ -32,7 +32,7 @@ from allelic.workers import Executor, Threads
 if TYPE_CHECKING:
     from allelic.genetics.groups import Groups
 
-_DEEPER_IN_POOLS = 8  # which keeps 32,000x, where a pool's errors and not its reads set the limit
+DEEPER_IN_POOLS = 8  # which keeps 32,000x, where a pool's errors and not its reads set the limit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +110,7 @@ def _open(names: Sequence[str], options: Options, scratch: Path, threads: Thread
         families,
     )
     if design.ploidy.pooled.all():
-        alignments = replace(alignments, depth_factor=_DEEPER_IN_POOLS)
+        alignments = replace(alignments, depth_factor=DEEPER_IN_POOLS)
     rounds = fit_model(alignments, design).states if options.model is None else ()
     model = rounds[-1].model if options.model is None else read_model(options.model, alignments)
     if families and rounds:  # before the long work; the whole run's markers are tried after it

@@ -130,6 +130,8 @@ def _judged(batch: Batch, inference: Inference, sites: Sites, design: Design) ->
     objected = objections(marginals.views)
     starts, samples = inference.likelihoods.of.loci["start"], np.arange(len(batch.first_read) - 1)
     shares = np.vstack([batch.shares_at(samples, starts[:, None]), np.ones(len(samples))])
-    in_pile = low_complexity_loci(batch, inference, shares)[sites.rows["locus"]]
-    flags = verdicts(marginals.views, objected, in_pile, requested=sites.requested)
+    in_pile = low_complexity_loci(batch, inference.likelihoods.of.loci, inference.observations)
+    flags = verdicts(
+        marginals.views, objected, in_pile[sites.rows["locus"]], requested=sites.requested
+    )
     return Shown(sites, marginals, objected, flags, shares[sites.rows["locus"]])

@@ -6,12 +6,9 @@ PASS records need no filtering.
 
 import argparse
 import sys
-from collections.abc import Callable
 from contextlib import nullcontext
-from inspect import signature
-from typing import Any
 
-from allelic.cli.reading import add_read_arguments, progress_display, read_names
+from allelic.cli.reading import add_read_arguments, keywords_of, progress_display, read_names
 
 EXAMPLE = """\
   allelic call reads.bam -f ref.fa -o calls.vcf.gz
@@ -72,10 +69,10 @@ def run(args: argparse.Namespace) -> None:
         if args.explain:
             from allelic.calling.explain import explain
 
-            print(explain(read_names(args), args.explain, **_keywords(explain, args)))
+            print(explain(read_names(args), args.explain, **keywords_of(explain, args)))
             return
         with dask_client(args.scheduler) if args.scheduler else nullcontext() as client:
-            options = _keywords(call, args)
+            options = keywords_of(call, args)
             options.update(executor=client, progress=progress)
             summary = call(read_names(args), **options)
     sys.stdout.flush()
@@ -83,10 +80,3 @@ def run(args: argparse.Namespace) -> None:
         describe_run(summary.samples, summary.model, summary.statistics),
         file=sys.stderr,
     )
-
-
-def _keywords(function: Callable[..., object], args: argparse.Namespace) -> dict[str, Any]:
-    """The options that were given, of those that a function takes."""
-    parameters = signature(function).parameters.values()
-    names = [each.name for each in parameters if each.kind == each.KEYWORD_ONLY]
-    return {name: value for name in names if (value := getattr(args, name, None)) is not None}

@@ -4,6 +4,8 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from inspect import signature
+from typing import Any
 
 
 def add_read_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
@@ -25,6 +27,13 @@ def read_names(args: argparse.Namespace) -> list[str]:
     from allelic.files.inputs import read_file_list
 
     return [*args.reads, *(read_file_list(args.bam_list) if args.bam_list else [])]
+
+
+def keywords_of(function: Callable[..., object], args: argparse.Namespace) -> dict[str, Any]:
+    """The options that were given, of those that a function takes."""
+    parameters = signature(function).parameters.values()
+    names = [each.name for each in parameters if each.kind == each.KEYWORD_ONLY]
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
 
 
 @contextmanager

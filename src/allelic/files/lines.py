@@ -1,5 +1,6 @@
 """Pieces of text that know their place on the genome, so that they can be chosen and sorted."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,16 @@ class Lines(NamedTuple):
     keys: Array
     ends: Array  # of each line in the text
     text: Array
+
+    @classmethod
+    def with_room(cls, lines: int, size: int) -> "Lines":
+        return cls(np.empty(lines, np.int64), np.empty(lines, np.int64), np.empty(size, np.uint8))
+
+    @classmethod
+    def joined(cls, parts: Sequence["Lines"]) -> "Lines":
+        sizes = np.hstack([np.diff(part.ends, prepend=0) for part in parts])
+        keys, _, texts = zip(*parts, strict=True)
+        return cls(np.hstack(keys), sizes.cumsum(), np.hstack(texts))
 
     def take(self, chosen: Array) -> "Lines":
         """The lines with these numbers, in that order."""

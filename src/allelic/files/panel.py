@@ -80,11 +80,10 @@ def read_panel(path: StrPath, reference: Reference, regions: Array | None) -> Pa
     parts = [lines for lines, _ in chunks]
     if not any(len(part.keys) for part in parts):
         raise AllelicError(f"{path} holds no site on the contigs of the reads")
-    keys, text = np.hstack([part.keys for part in parts]), np.hstack([part.text for part in parts])
-    ends = np.hstack([np.diff(part.ends, prepend=0) for part in parts]).cumsum()
-    order, symbolic_ends = keys.argsort(kind="stable"), np.hstack([each for _, each in chunks])
+    sites, symbolic_ends = Lines.joined(parts), np.hstack([each for _, each in chunks])
+    order = sites.keys.argsort(kind="stable")
     symbols = tuple(re.findall(r"^##(ALT=<.*>)", reader.header, re.MULTILINE))
-    return Panel(str(path), Lines(keys, ends, text).take(order), symbolic_ends[order], symbols)
+    return Panel(str(path), sites.take(order), symbolic_ends[order], symbols)
 
 
 def _sites(

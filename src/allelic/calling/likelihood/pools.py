@@ -53,13 +53,29 @@ def weigh_pools(
     hypotheses: Hypotheses, evidence: Evidence, libraries: Libraries, pooled: Array
 ) -> Array:
     """A SHARE row for each haplotype that reads show in the ``pooled`` cells, by cell."""
+    return _shares(hypotheses, evidence, libraries, pooled, every=False)
+
+
+def weigh_haplotypes(hypotheses: Hypotheses, evidence: Evidence, libraries: Libraries) -> Array:
+    """(haplotypes, samples) SHARE rows. With no reads, all fractions are as likely."""
+    first = hypotheses.haplotypes.first
+    rows = _shares(hypotheses, evidence, libraries, evidence.sizes > 0, every=True)
+    table = np.zeros((first[-1], len(libraries)), SHARE)
+    table["absent"] = table["by_fraction"] = 1
+    table[first[rows["locus"]] + rows["haplotype"], rows["sample"]] = rows
+    return table
+
+
+def _shares(
+    hypotheses: Hypotheses, evidence: Evidence, libraries: Libraries, pooled: Array, *, every: bool
+) -> Array:
     counts = np.diff(hypotheses.haplotypes.first)
     out = np.zeros((pooled * counts[:, None]).sum(), SHARE)
     untempered = libraries.copy()
     untempered["overdispersion"] = 0
     scratch = new_scratch(evidence.sizes.max(initial=0))
     work = _Work._make(map(np.empty_like, (scratch.fractions, scratch.fractions, scratch.own)))
-    return out[: _weigh_pools(hypotheses, evidence, untempered, pooled, scratch, work, out)]
+    return out[: _weigh_pools(hypotheses, evidence, untempered, pooled, every, scratch, work, out)]
 
 
 @helper
@@ -126,11 +142,13 @@ def _profile(cell: Cell, work: _Work, others: Array, out: Share) -> None:
         work.ratios[index] = row[out.haplotype] / rest
         if work.ratios[index] < TELLING:
             log_errors, against = log_errors + math.log(work.ratios[index]), against + 1
-    out.error_rate = math.exp(log_errors / max(against, 1))
+    out.error_rate = math.exp(log_errors / against) if against else 0.0
     peak = _log_ratio(work.ratios[:count], min(fitted, FRACTIONS[0]))
     for step in range(len(FRACTIONS)):
         gap = _log_ratio(work.ratios[:count], FRACTIONS[step]) - peak
         out.by_fraction[step] = math.exp(min(gap, 0.0))
+    if fitted == 0:
+        return
     # At great depth the peak is narrower than the grid, so Laplace's method gives its area.
     nearest = min(int(-math.log(fitted) / LOG_STEP), len(FRACTIONS) - 1)
     area = min(math.sqrt(2 * math.pi / (fitted * count)) / LOG_STEP, 1.0)
@@ -164,6 +182,7 @@ def _weigh_pools(
     evidence: Evidence,
     libraries: Libraries,
     pooled: Array,
+    every: bool,
     scratch: Scratch,
     work: _Work,
     out: Array,
@@ -177,7 +196,7 @@ def _weigh_pools(
             survey_cell(libraries[sample], cell, scratch.survey)
             _fit_shares(cell, scratch.survey.support, work)
             for haplotype in range(len(cell.masks)):
-                if work.shares[haplotype] == 0:
+                if work.shares[haplotype] == 0 and not every:
                     continue
                 share, count = out[count], count + 1
                 _set_fractions(len(cell.masks), -1, work, scratch)
@@ -188,7 +207,9 @@ def _weigh_pools(
                     share.known |= (
                         cell.masks[other] if work.shares[other] > work.shares[haplotype] else 0
                     )
-                if haplotype:
+                share.absent = share.fragments == 0
+                if haplotype and share.fragments:
                     _weigh_absence(libraries[sample], cell, work, scratch, share)
+                if haplotype:
                     _profile(cell, work, scratch.fractions, share)
     return count

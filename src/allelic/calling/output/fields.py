@@ -13,6 +13,7 @@ from allelic.calling.output.filters import FLAGS, flag_names
 from allelic.calling.output.marginals import Marginals
 from allelic.calling.output.sites import NO_LOCUS, Sites
 from allelic.files import records
+from allelic.files.lines import Lines
 from allelic.files.records import FORMAT, GENOTYPE, INFO, Column, Field, Records
 from allelic.files.text import MISSING, TAB
 from allelic.jit.compiled import Array
@@ -83,7 +84,7 @@ def fields_of_run(
 
 
 def tabulate(shown: Shown, fields: tuple[Field, ...], contigs: tuple[str, ...]) -> Records:
-    columns = place_columns(shown.sites.labels.keys, contigs) | _label_columns(shown.sites)
+    columns = place_columns(shown.sites.labels.keys, contigs) | label_columns(shown.sites.labels)
     columns |= {records.QUAL: _quality(shown), records.FILTER: flag_names(shown.verdicts)}
     for field in fields[len(records.FIXED_FIELDS) :]:
         if values := _FIELDS[field][1]:
@@ -97,8 +98,8 @@ def place_columns(keys: Keys, contigs: tuple[str, ...]) -> dict[Field, Column]:
     return {records.CHROM: names.take(of_key), records.POS: Column.of((keys & POSITION_MASK) + 1)}
 
 
-def _label_columns(sites: Sites) -> dict[Field, Column]:
-    _, ends, text = sites.labels
+def label_columns(lines: Lines) -> dict[Field, Column]:
+    _, ends, text = lines
     tabs = np.flatnonzero(text == TAB).reshape(-1, 2)
     edges = np.column_stack([np.r_[0, ends][:-1] - 1, tabs, ends])
     cells = Column(text[text != TAB], np.diff(edges).reshape(-1, 1) - 1)
@@ -195,15 +196,19 @@ def _only(column: Column, known: Array) -> Column:
     return Column(values, sizes)
 
 
+def fraction_bounds(fractions: Array, reads: Array, kinds: Array, side: int) -> Array:
+    """The fractions, or with ``side`` -1 or 1, a bound of Wilson's (1927) interval for each."""
+    fractions, doubt = fractions.clip(0, 1), np.where(kinds == SNV, *_BALANCE_DOUBT)
+    variance = fractions * (1 - fractions)
+    pull = (side * _NORMAL_QUANTILE) ** 2 * (1 / reads.clip(1) + doubt**2 * variance)
+    reach = side * np.sqrt(pull * (variance + pull / 4))
+    return np.asarray(((fractions + pull / 2 + reach) / (1 + pull)).clip(0, 1))
+
+
 def _fractions(shown: Shown, side: int) -> Column:
-    """A pool's allele fractions, or with ``side`` -1 or 1, a bound of Wilson's (1927) interval."""
     reads, _ = shown.non_reference(np.arange(len(shown.views)))
-    fractions = shown.marginals.fractions.clip(0, 1)
-    doubt = np.where(shown.views["kind"] == SNV, *_BALANCE_DOUBT)
-    per_read, doubt = (each.repeat(shown.alleles.ravel()) for each in (1 / reads.clip(1), doubt))
-    pull = (side * _NORMAL_QUANTILE) ** 2 * (per_read + doubt**2 * fractions * (1 - fractions))
-    reach = side * np.sqrt(pull * (fractions * (1 - fractions) + pull / 4))
-    bounds = ((fractions + pull / 2 + reach) / (1 + pull)).clip(0, 1)
+    reads, kinds = (each.repeat(shown.alleles.ravel()) for each in (reads, shown.views["kind"]))
+    bounds = fraction_bounds(shown.marginals.fractions, reads, kinds, side)
     is_pooled = shown.views["pooled"]
     values, sizes = _only(_without_reference(bounds, shown.alleles), is_pooled)
     has_pool = np.broadcast_to(is_pooled.any(axis=1, keepdims=True), sizes.shape)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from allelic.calling.inference import Inference
+from allelic.calling.discovery.loci import Loci
+from allelic.calling.discovery.observations import Observations
 from allelic.jit.compiled import Array
 from allelic.reads.batch import Batch
 from allelic.reads.records import N
@@ -11,13 +12,14 @@ from allelic.reads.records import N
 _PILE, _READS_TO_CHECK, _ONE_BASE = 1000, 25, 0.8
 
 
-def low_complexity_loci(batch: Batch, inference: Inference, shares: Array) -> Array:
+def low_complexity_loci(batch: Batch, loci: Loci, observations: Observations) -> Array:
     """Whether each locus lies under such a pile. A last entry stands for no locus."""
-    first, samples = inference.observations.first, len(batch.first_read) - 1
-    flagged = np.zeros(len(inference.likelihoods.of.loci) + 1, np.bool_)
-    for cell in np.flatnonzero(np.diff(first) >= _PILE * shares[:-1].ravel()):
+    first, samples = observations.first, len(batch.first_read) - 1
+    shares = batch.shares_at(np.arange(samples), loci["start"][:, None])
+    flagged = np.zeros(len(loci) + 1, np.bool_)
+    for cell in np.flatnonzero(np.diff(first) >= _PILE * shares.ravel()):
         rows = np.linspace(first[cell], first[cell + 1] - 1, _READS_TO_CHECK).astype(int)
-        reads = batch.reads[inference.observations.rows["read"][rows]]
+        reads = batch.reads[observations.rows["read"][rows]]
         plain = sum(_is_one_base(batch.data[r["bases"] :][: r["length"] // 2 + 1]) for r in reads)
         flagged[cell // samples] |= plain > _READS_TO_CHECK // 2
     return flagged

@@ -157,7 +157,7 @@ def _gather(
 
 
 @helper
-def _put_alleles(site: Site, spellings: Array, sizes: Array, out: Array, at: int) -> int:
+def put_alleles(site: Site, spellings: Array, sizes: Array, out: Array, at: int) -> int:
     """ID, REF and ALT, less any bases that all the alleles share at either end."""
     lead = trail = 0
     while True:
@@ -216,7 +216,7 @@ def _find_sites(
                 sizes[index] = spell(
                     reference, alleles, pool, listed[index], span, spellings[index]
                 )
-            at = _put_alleles(site, spellings, sizes, sites.labels.text, at)
+            at = put_alleles(site, spellings, sizes, sites.labels.text, at)
             if masks[len(masks) - 1] == UNSEEN:
                 site.other, listed[site.alleles] = site.alleles, UNSEEN
                 site.bits, site.alleles = site.bits | UNSEEN, site.alleles + 1

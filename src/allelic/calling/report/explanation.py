@@ -33,11 +33,15 @@ def _verdict(explanation: Explanation) -> str:
     )
 
 
-def _sample_lines(haplotypes: Sequence[str], view: SampleView) -> Iterator[str]:
+def support_lines(haplotypes: Sequence[str], view: SampleView) -> Iterator[str]:
     yield "  forward  reverse  haplotype"
     for number, (name, (forward, reverse)) in enumerate(zip(haplotypes, view.support, strict=True)):
         yield f"  {forward:7}  {reverse:7}  {number}: {name}"
     yield f"  {view.fragments - view.support.sum():16}  that favour no single one"
+
+
+def _sample_lines(haplotypes: Sequence[str], view: SampleView) -> Iterator[str]:
+    yield from support_lines(haplotypes, view)
     for number, fraction, chance in view.pool:
         yield f"  {number} is {fraction:.2%} of the pool, and real with chance {chance:.3g}"
 

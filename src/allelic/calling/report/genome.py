@@ -25,7 +25,7 @@ def along_the_genome(
     caption = f"The mean depth of each {size:,} bases, with the contigs laid end to end."
     with page.figure("genome-depth", caption, size=_WIDE) as axes:
         axes.stairs(track.bases / np.diff(edges) / len(samples), edges, fill=True)
-        _label(axes, lengths, "Depth")
+        label_genome(axes, lengths, "Depth")
     caption = "The share of reads that show a non-reference allele, at each variant."
     with page.figure("genome-fractions", caption, size=_WIDE) as axes:
         place, fraction = np.nonzero(track.variants)
@@ -40,12 +40,12 @@ def along_the_genome(
             rasterized=len(place) > 2000,
         )
         axes.set(yscale="log", ylim=(min(middles[fraction].min(initial=1), 0.1) / 1.5, 1.2))
-        _label(axes, lengths, "Allele fraction")
+        label_genome(axes, lengths, "Allele fraction")
     if primers and primers.amplicons:
         _dropouts(page, samples, list(primers.amplicons), track.amplicon_depths)
 
 
-def _label(axes: Axes, lengths: Array, name: str) -> None:
+def label_genome(axes: Axes, lengths: Array, name: str) -> None:
     axes.set(xlabel="Position", ylabel=name, xlim=(0, lengths.sum()))
     axes.xaxis.set_major_formatter(EngFormatter(unit="b"))
     for end in lengths.cumsum()[:-1][:_MOST_CONTIGS]:

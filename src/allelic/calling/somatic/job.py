@@ -1,0 +1,133 @@
+"""``allelic.somatic``: a tumour's reads, and its normal's, to its mutations."""
+
+import json as json_format
+import warnings
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Unpack, overload
+
+import numpy as np
+
+from allelic.calling.run import Run, start
+from allelic.calling.somatic.pair import Files, PairKeywords, pair_options, run_pair
+from allelic.calling.somatic.records import FIELDS, filter_definitions, has_record, tabulate
+from allelic.calling.somatic.summary import SWAPPED, SomaticSummary, summarise
+from allelic.errors import AllelicWarning
+from allelic.files import vcf
+from allelic.files.inputs import Progress, with_indexes
+from allelic.files.output import StrPath, check_outputs, staged
+from allelic.files.record_text import record_text
+from allelic.files.records import Records
+from allelic.files.regions import Regions
+from allelic.workers import Executor
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class _Keywords(PairKeywords, total=False):
+    """For type checkers, which know the result by whether there is an ``output``."""
+
+    json: StrPath | None
+    report: StrPath | None
+    plots: StrPath | None
+    command_line: Sequence[str]
+
+
+@overload
+def somatic(
+    tumour: Files, *, reference: StrPath, output: StrPath, **options: Unpack[_Keywords]
+) -> SomaticSummary: ...
+@overload
+def somatic(
+    tumour: Files, *, reference: StrPath, output: None = None, **options: Unpack[_Keywords]
+) -> "pl.DataFrame": ...
+def somatic(
+    tumour: Files,
+    *,
+    reference: StrPath,
+    normal: Files | None = None,
+    output: StrPath | None = None,
+    regions: Regions | None = None,
+    regions_file: StrPath | None = None,
+    primers: StrPath | None = None,
+    known: StrPath | None = None,
+    contamination: float | None = None,
+    min_mapq: int = 0,
+    min_base_quality: int = 0,
+    json: StrPath | None = None,
+    report: StrPath | None = None,
+    plots: StrPath | None = None,
+    threads: int | None = None,
+    executor: Executor | None = None,
+    progress: Progress | None = None,
+    command_line: Sequence[str] = (),
+) -> "SomaticSummary | pl.DataFrame":
+    """Call the mutations of a tumour. The keywords that are not listed here are those of ``call``.
+
+    Args:
+        tumour: Its BAM, CRAM or SAM files, sorted by position.
+        normal: Those of the same person's normal tissue.
+        output: Write a VCF, bgzipped VCF or BCF there and return a summary. Without it, return a
+            Polars frame with a row for each record and sample.
+        known: A VCF or BCF of a population's alleles, with their frequencies in INFO/AF.
+        contamination: The tumour's share of another person's DNA, in place of fitting it.
+        json: Where to write the summary, with purity, tumour in the normal and contamination.
+    """
+    names, options = pair_options(
+        tumour,
+        reference,
+        normal=normal,
+        regions=regions,
+        regions_file=regions_file,
+        primers=primers,
+        known=known,
+        contamination=contamination,
+        min_mapq=min_mapq,
+        min_base_quality=min_base_quality,
+        threads=threads,
+        executor=executor,
+        progress=progress,
+    )
+    check_outputs([output, json, report], with_indexes([*names, *options.inputs()]))
+    with start(names, options, output) as run:
+        outcome, alignments = run_pair(run, options), run.job.alignments
+    summary = summarise(alignments.samples, run.job.model, outcome)
+    if summary.looks_swapped:
+        warnings.warn(SWAPPED, AllelicWarning, stacklevel=2)
+
+    chosen = np.flatnonzero(has_record(outcome.shown.rows, outcome.verdict.posteriors))
+    shown, posteriors = outcome.shown.take(chosen), outcome.verdict.posteriors[:, chosen]
+    records = tabulate(shown, posteriors, len(summary.samples), alignments.reference.contigs)
+    if output is not None:
+        _write(output, run, records, command_line)
+    if json is not None:
+        with staged(json) as draft:
+            draft.write_text(json_format.dumps(asdict(summary), indent=1) + "\n")
+    if report is not None or plots is not None:
+        from allelic.calling.somatic.report import somatic_report
+
+        somatic_report(summary, outcome, alignments.reference.lengths).write(
+            report=report, plots=plots
+        )
+    if output is not None:
+        return summary
+    from allelic.calling.output.frame import records_frame
+
+    return records_frame(records, summary.samples)
+
+
+def _write(output: StrPath, run: Run, records: Records, command_line: Sequence[str]) -> None:
+    reference, samples = run.job.alignments.reference, run.job.alignments.samples
+    # Mutect2's names for the roles, which the programs downstream of it read.
+    roles = zip(("tumor_sample", "normal_sample"), samples, strict=False)
+    header = vcf.header(
+        contigs=zip(reference.contigs, reference.lengths.tolist(), strict=True),
+        fields=FIELDS,
+        definitions=[*filter_definitions(), *(f"{role}={name}" for role, name in roles)],
+        samples=samples,
+        command=command_line,
+    )
+    with vcf.vcf_writer(output, longest_contig=int(reference.lengths.max())) as write:
+        write(header)
+        write(record_text(records))
