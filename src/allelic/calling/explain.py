@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
-from allelic.calling.explanation import explain_position
+from allelic.calling.explanation import explain_position, locate
 from allelic.calling.report.explanation import describe_explanation
 from allelic.calling.run import Options, start
-from allelic.errors import UsageError
 from allelic.files.inputs import file_names
 from allelic.files.output import StrPath
 from allelic.genetics.ploidy_rules import PloidyChoice
@@ -37,7 +36,6 @@ def explain(
 
     The keywords are those of ``call`` that bear on one site.
     """
-    name = site if isinstance(site, str) else "{}:{}".format(*site)
     options = Options(
         reference=reference,
         regions=site if isinstance(site, str) else [(*site, site[1])],
@@ -54,8 +52,6 @@ def explain(
         threads=threads,
     )
     with start(file_names(reads), options) as run:
-        if run.regions is None or run.regions[-1, 1] - run.regions[0, 0] != 1:
-            raise UsageError(f"only one position can be explained, such as chr1:1000, not {name}")
-        key = int(run.regions[0, 0])
+        name, key = locate(site, run.job.alignments.reference)
         explanation = run.threads.run(lambda: explain_position(run.job, key))
         return describe_explanation(name, run.job.alignments.samples, explanation)

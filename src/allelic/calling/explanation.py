@@ -14,9 +14,12 @@ from allelic.calling.likelihood.cells import weigh_fractions
 from allelic.calling.model.variation import UNSEEN
 from allelic.calling.model.whole import Model
 from allelic.calling.shard import Job, call_shard, make_shards
+from allelic.errors import UsageError
+from allelic.files.regions import region_spans
 from allelic.jit.compiled import Array
 from allelic.reads.batch import Batch, load_batch
 from allelic.reads.records import BASES, DELETE, INSERT, Fates
+from allelic.reads.reference import Reference
 from allelic.reads.spans import POSITION_MASK, rounded_out
 from allelic.reads.stream import fates_at
 
@@ -37,6 +40,15 @@ class Explanation(NamedTuple):
     is_candidate: bool  # if not, the locus was made only to be explained
     haplotypes: list[str]  # none if no read differs from the reference here
     samples: list[SampleView]
+
+
+def locate(site: str | tuple[str, int], reference: Reference) -> tuple[str, int]:
+    """A site's name and key."""
+    name = site if isinstance(site, str) else "{}:{}".format(*site)
+    spans = region_spans(reference, site if isinstance(site, str) else [(*site, site[1])], None)
+    if spans is None or spans[-1, 1] - spans[0, 0] != 1:
+        raise UsageError(f"only one position can be explained, such as chr1:1000, not {name}")
+    return name, int(spans[0, 0])
 
 
 def explain_position(job: Job, key: int) -> Explanation:

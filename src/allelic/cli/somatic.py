@@ -48,25 +48,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from allelic.calling.somatic.job import somatic
-    from allelic.calling.somatic.pair import PairKeywords
     from allelic.files.output import check_outputs
     from allelic.workers import dask_client
 
     check_outputs([args.output, args.json, args.report], [args.bam_list])
-    with (
-        progress_display("Calling") as progress,
-        dask_client(args.scheduler) if args.scheduler else nullcontext() as client,
-    ):
-        options = keywords_of(somatic, args)
-        options.update(executor=client, progress=progress)
+    with progress_display("Calling") as progress:
         if args.explain:
-            from allelic.calling.somatic.explain import explain_somatic
+            from allelic.calling.somatic.explain import explain_somatic as explain
 
-            taken = {name: options[name] for name in options.keys() & PairKeywords.__annotations__}
-            print(
-                explain_somatic(read_names(args), args.explain, reference=args.reference, **taken)
-            )
+            print(explain(read_names(args), args.explain, **keywords_of(explain, args)))
             return
-        summary = somatic(read_names(args), **options)
+        with dask_client(args.scheduler) if args.scheduler else nullcontext() as client:
+            options = keywords_of(somatic, args)
+            options.update(executor=client, progress=progress)
+            summary = somatic(read_names(args), **options)
     sys.stdout.flush()
     print(summary, file=sys.stderr)

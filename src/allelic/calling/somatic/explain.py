@@ -1,20 +1,20 @@
 """``allelic.explain_somatic``: why one site of a tumour was or was not called."""
 
 from collections.abc import Iterator
-from typing import Unpack
 
 import numpy as np
 
 from allelic.calling.discovery.loci import REACH
-from allelic.calling.explanation import explain_position
+from allelic.calling.explanation import explain_position, locate
 from allelic.calling.priors.tumour import Cause
 from allelic.calling.report.explanation import support_lines
 from allelic.calling.run import start
-from allelic.calling.somatic.pair import Files, Outcome, PairKeywords, pair_options, run_pair
+from allelic.calling.somatic.pair import Files, Outcome, PairOptions, run_pair
 from allelic.calling.somatic.records import VERDICTS, has_record, verdicts_of
 from allelic.errors import UsageError
+from allelic.files.inputs import file_names
 from allelic.files.output import StrPath
-from allelic.files.regions import region_spans
+from allelic.files.regions import Regions
 from allelic.reads.fates import describe_reads
 from allelic.reads.spans import POSITION_MASK, contains
 
@@ -35,22 +35,37 @@ def explain_somatic(
     site: str | tuple[str, int],
     *,
     reference: StrPath,
-    **keywords: Unpack[PairKeywords],
+    normal: Files | None = None,
+    regions: Regions | None = None,
+    regions_file: StrPath | None = None,
+    primers: StrPath | None = None,
+    known: StrPath | None = None,
+    contamination: float | None = None,
+    min_mapq: int = 0,
+    min_base_quality: int = 0,
+    threads: int | None = None,
 ) -> str:
     """The reads at a site, such as ``"chr1:1000"``, and the chance of each cause of its alleles.
 
     The prior is fitted to all the regions, so this takes as long as ``somatic`` does.
     """
-    name = site if isinstance(site, str) else "{}:{}".format(*site)
-    names, options = pair_options(tumour, reference, **keywords)
-    with start(names, options) as run:
+    options = PairOptions(
+        tumour=file_names(tumour),
+        normal=file_names(normal or []),
+        reference=reference,
+        regions=regions,
+        regions_file=regions_file,
+        primers=primers,
+        known=known,
+        contamination=contamination,
+        min_mapq=min_mapq,
+        min_base_quality=min_base_quality,
+        threads=threads,
+    )
+    with start(options.files, options) as run:
         alignments = run.job.alignments
-        wanted = site if isinstance(site, str) else [(*site, site[1])]
-        span = region_spans(alignments.reference, wanted, None)
-        if span is None or span[-1, 1] - span[0, 0] != 1:
-            raise UsageError(f"only one position can be explained, such as chr1:1000, not {name}")
-        key = int(span[0, 0])
-        if run.regions is not None and not contains(run.regions, span[:, 0]).all():
+        name, key = locate(site, alignments.reference)
+        if run.regions is not None and not contains(run.regions, np.array([key])).all():
             raise UsageError(f"{name} lies outside the regions")
         reads = run.threads.run(lambda: explain_position(run.job, key))
         outcome = run_pair(run, options)

@@ -4,17 +4,17 @@ import json as json_format
 import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Unpack, overload
+from typing import TYPE_CHECKING, TypedDict, Unpack, overload
 
 import numpy as np
 
 from allelic.calling.run import Run, start
-from allelic.calling.somatic.pair import Files, PairKeywords, pair_options, run_pair
+from allelic.calling.somatic.pair import Files, PairOptions, run_pair
 from allelic.calling.somatic.records import FIELDS, filter_definitions, has_record, tabulate
 from allelic.calling.somatic.summary import SWAPPED, SomaticSummary, summarise
 from allelic.errors import AllelicWarning
 from allelic.files import vcf
-from allelic.files.inputs import Progress, with_indexes
+from allelic.files.inputs import Progress, file_names, with_indexes
 from allelic.files.output import StrPath, check_outputs, staged
 from allelic.files.record_text import record_text
 from allelic.files.records import Records
@@ -25,9 +25,20 @@ if TYPE_CHECKING:
     import polars as pl
 
 
-class _Keywords(PairKeywords, total=False):
+class _Keywords(TypedDict, total=False):
     """For type checkers, which know the result by whether there is an ``output``."""
 
+    normal: Files | None
+    regions: Regions | None
+    regions_file: StrPath | None
+    primers: StrPath | None
+    known: StrPath | None
+    contamination: float | None
+    min_mapq: int
+    min_base_quality: int
+    threads: int | None
+    executor: Executor | None
+    progress: Progress | None
     json: StrPath | None
     report: StrPath | None
     plots: StrPath | None
@@ -74,10 +85,10 @@ def somatic(
         contamination: The tumour's share of another person's DNA, in place of fitting it.
         json: Where to write the summary, with purity, tumour in the normal and contamination.
     """
-    names, options = pair_options(
-        tumour,
-        reference,
-        normal=normal,
+    options = PairOptions(
+        tumour=file_names(tumour),
+        normal=file_names(normal or []),
+        reference=reference,
         regions=regions,
         regions_file=regions_file,
         primers=primers,
@@ -89,8 +100,8 @@ def somatic(
         executor=executor,
         progress=progress,
     )
-    check_outputs([output, json, report], with_indexes([*names, *options.inputs()]))
-    with start(names, options, output) as run:
+    check_outputs([output, json, report], with_indexes([*options.files, *options.inputs()]))
+    with start(options.files, options, output) as run:
         outcome, alignments = run_pair(run, options), run.job.alignments
     summary = summarise(alignments.samples, run.job.model, outcome)
     if summary.looks_swapped:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict, Unpack
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,14 +15,12 @@ from allelic.calling.somatic.shard import Scan, scan_shard
 from allelic.calling.somatic.swap import looks_swapped
 from allelic.calling.somatic.verdict import Verdict, check_same_person, judge
 from allelic.errors import AllelicError, UsageError
-from allelic.files.inputs import Progress, file_names
 from allelic.files.output import StrPath
-from allelic.files.regions import Regions
 from allelic.reads.alignments import Alignments
 from allelic.reads.fates import check_some_read_was_used
 from allelic.reads.records import Fates
 from allelic.reads.spans import Spans
-from allelic.workers import Executor, map_on
+from allelic.workers import map_on
 
 _ROLES = "tumour", "normal"
 _ENOUGH_MARKERS = 1000  # to refuse two different people, without waiting for the whole genome
@@ -31,27 +29,12 @@ _ENOUGH_MARKERS = 1000  # to refuse two different people, without waiting for th
 Files = StrPath | Iterable[StrPath]
 
 
-class PairKeywords(TypedDict, total=False):
-    """The keywords of ``somatic`` that bear on its calls."""
-
-    normal: Files | None
-    regions: Regions | None
-    regions_file: StrPath | None
-    primers: StrPath | None
-    known: StrPath | None
-    contamination: float | None
-    min_mapq: int
-    min_base_quality: int
-    threads: int | None
-    executor: Executor | None
-    progress: Progress | None
-
-
 @dataclass(frozen=True, kw_only=True)
 class PairOptions(Options):
     """Each sample's own variants and errors are fitted as if it were a diploid that stood alone."""
 
-    tumour_files: int  # the first so many
+    tumour: list[str]
+    normal: list[str]
     known: StrPath | None = None
     contamination: float | None = None
     ploidy: int = 2
@@ -62,11 +45,15 @@ class PairOptions(Options):
     model: None = None
 
     def __post_init__(self) -> None:
-        if self.tumour_files == 0:
+        if not self.tumour:
             raise AllelicError("no alignment file was given for the tumour")
         if self.contamination is not None and not 0 <= self.contamination < 1:
             raise UsageError("`contamination` is a share, from 0 to under 1")
         super().__post_init__()
+
+    @property
+    def files(self) -> list[str]:
+        return self.tumour + self.normal
 
     def inputs(self) -> list[StrPath]:
         return super().inputs() + ([self.known] if self.known else [])
@@ -78,9 +65,7 @@ class PairOptions(Options):
             from allelic.calling.somatic.known import check_population
 
             check_population(self.known, alignments.reference)
-        roles = [
-            TUMOUR if group.file < self.tumour_files else NORMAL for group in alignments.groups
-        ]
+        roles = [TUMOUR if group.file < len(self.tumour) else NORMAL for group in alignments.groups]
         samples = [_name(alignments, roles, role) for role in sorted(set(roles))]
         paired = replace(
             alignments,
@@ -91,15 +76,6 @@ class PairOptions(Options):
             depth_factor=DEEPER_IN_POOLS,
         )
         return paired.with_profiles(np.array(roles)), regions
-
-
-def pair_options(
-    tumour: Files, reference: StrPath, **keywords: Unpack[PairKeywords]
-) -> tuple[list[str], PairOptions]:
-    """The files, the tumour's first, and the rest as options."""
-    others: dict[str, Any] = dict(keywords)
-    tumours, normals = file_names(tumour), file_names(others.pop("normal", None) or [])
-    return tumours + normals, PairOptions(tumour_files=len(tumours), reference=reference, **others)
 
 
 def _name(alignments: Alignments, roles: Sequence[int], role: int) -> str:
