@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.alleles import LONGEST_INDEL, Alleles
-from allelic.calling.discovery.proposals import Proposal
+from allelic.calling.discovery.proposals import Proposal, trimmed
 from allelic.jit.compiled import Array
 from allelic.reads.batch import GRAIN, PADDING, Batch
 from allelic.reads.records import SOFT_CLIP, TOP_QUALITY, Codes, Reads
@@ -28,9 +28,6 @@ _MOST_READS, _MOST_PILES, _WINDOW = 32, 8, 512
 _HEAD, _ADAPTER_PLACES = 12, 3
 _MAJORITY = 0.7  # of a column's qualities, and of a pile's reads, that must agree
 _MOST_DIFFERENT = 0.05  # of a read's good bases, if it is to agree
-# A mismatch is taken for an SNV beside the allele, and not a part of it, if more bases than this
-# match beyond it: by chance, once in 260,000.
-_MISMATCH_PENALTY = 8
 _PILES_AT_ONCE = 64  # which spreads NumPy's overhead, and bounds memory
 _ACGT = np.array([1, 2, 4, 8], np.uint8)
 
@@ -189,25 +186,11 @@ def _joined(left: bytes, right: bytes) -> bytes:
     return left[: len(left) - overlaps[0] // 2] + right[overlaps[0] - overlaps[0] // 2 :]
 
 
-def _matching(bases: bytes, reference: Codes) -> int:
-    """How many of the first bases follow the reference, but for SNVs."""
-    same = np.frombuffer(bases, np.uint8) == reference[: len(bases)]
-    return int(np.r_[0, np.where(same, 1, -_MISMATCH_PENALTY).cumsum()].argmax())
-
-
 def _allele(
     start: int, end: int, bases: bytes, reads: int, reference: Codes, coverage: Array
 ) -> Iterator[Proposal]:
-    """What is left of a contig that runs from ``start`` to ``end``, less its matching ends."""
-    lead = _matching(bases, reference[start:])
-    trail = _matching(bases[lead:][::-1], reference[:end][::-1])
-    start, end, bases = start + lead, end - trail, bases[lead : len(bases) - trail]
-    # Kernels look around both ends, so both must lie by reads and not deep in a batch's padding.
-    is_covered = (
-        coverage[:, [(start - _ANCHOR) // GRAIN, (end + _ANCHOR) // GRAIN]].any(axis=0).all()
-    )
-    if end < start:  # it went back, to repeat the bases between
-        start, bases = end, reference[end:start].tobytes() + bases
-    is_indel = len(bases) != end - start
-    if is_covered and is_indel and max(len(bases), end - start) <= LONGEST_INDEL:
-        yield Proposal(start, end, bases, reads)
+    if spelled := trimmed(start, end, bases, reference):
+        # Kernels look around both ends, so both must lie by reads and not deep in the padding.
+        grains = (spelled[0] - _ANCHOR) // GRAIN, (spelled[1] + _ANCHOR) // GRAIN
+        if coverage[:, grains].any(axis=0).all():
+            yield Proposal(*spelled, reads)

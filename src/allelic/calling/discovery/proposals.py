@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.calling.discovery.alleles import ALLELE, Alleles, describe, normalise
+from allelic.calling.discovery.alleles import ALLELE, LONGEST_INDEL, Alleles, describe, normalise
 from allelic.calling.discovery.loci import WIDEST_LOCUS
 from allelic.jit.compiled import Array, kernel
 from allelic.reads.records import DELETE, INSERT, Codes
@@ -15,6 +15,9 @@ from allelic.reads.scan import SUBSTITUTE
 
 _PART = "position", "kind", "length", "inserted", "reads", "proposal"
 _OVERRUN = 12  # bases that an aligner may carry past a breakpoint, with mismatches, before it clips
+# A mismatch is taken for an SNV beside the allele, and not a part of it, if more bases than this
+# match beyond it: by chance, once in 260,000.
+_MISMATCH_PENALTY = 8
 
 
 class Proposal(NamedTuple):
@@ -24,6 +27,27 @@ class Proposal(NamedTuple):
     end: int
     bases: bytes  # as codes
     reads: int  # that speak for it
+    pieces: tuple[int, ...] = ()  # the keys of alleles that are only its reads' misaligned parts
+
+
+def trimmed(start: int, end: int, bases: bytes, reference: Codes) -> tuple[int, int, bytes] | None:
+    """What is left of bases that run from ``start`` to ``end``, less their matching ends.
+
+    It is nothing unless it changes the length, within the limit.
+    """
+    trail = _matching(bases[::-1], reference[:end][::-1])
+    lead = _matching(bases[: len(bases) - trail], reference[start:])
+    start, end, bases = start + lead, end - trail, bases[lead : len(bases) - trail]
+    if end < start:  # it went back, to repeat the bases between
+        start, bases = end, reference[end:start].tobytes() + bases
+    is_indel = len(bases) != end - start
+    return (start, end, bases) if is_indel and max(len(bases), end - start) <= LONGEST_INDEL else None
+
+
+def _matching(bases: bytes, reference: Codes) -> int:
+    """How many of the first bases follow the reference, but for SNVs."""
+    same = np.frombuffer(bases, np.uint8) == reference[: len(bases)]
+    return int(np.r_[0, np.where(same, 1, -_MISMATCH_PENALTY).cumsum()].argmax())
 
 
 def with_proposals(
@@ -31,7 +55,7 @@ def with_proposals(
 ) -> tuple[Alleles, Codes]:
     """Each becomes an insertion, a deletion, or both at one position."""
     parts, added = [], bytearray()
-    for number, (start, end, bases, reads) in enumerate(proposals, 1):
+    for number, (start, end, bases, reads, _) in enumerate(proposals, 1):
         for kind, length in ((INSERT, len(bases)), (DELETE, end - start)):
             if length:
                 parts.append((start - 1, kind, length, len(added), reads, number))
@@ -42,7 +66,8 @@ def with_proposals(
     is_pair = np.bincount(new["proposal"])[new["proposal"]] > 1  # whose parts must not slide apart
     usable = complete(new, reference, codes, new["position"] * is_pair)
     new = new[~np.isin(new["proposal"], new["proposal"][~usable])]
-    shown = alleles[~_overruns(alleles, proposals, reference)]
+    is_piece = np.isin(alleles["key"], [key for each in proposals for key in each.pieces])
+    shown = alleles[~(is_piece | _overruns(alleles, proposals, reference))]
     return merged(shown, pool, new, codes)
 
 
@@ -72,7 +97,7 @@ def _overruns(alleles: Alleles, proposals: list[Proposal], reference: Codes) -> 
     At its near one they share its locus, and so compete with it.
     """
     overruns = np.zeros(len(alleles), np.bool_)
-    for start, end, bases, reads in proposals:
+    for start, end, bases, reads, _ in proposals:
         if end - start > WIDEST_LOCUS:
             junction, far = end, end - _OVERRUN
             overrun = (reference[start - _OVERRUN : start].tobytes() + bases)[-_OVERRUN:]
