@@ -19,6 +19,7 @@ from allelic.calling.discovery.alleles import (
     normalise,
 )
 from allelic.calling.discovery.assembly import assemble_clips
+from allelic.calling.discovery.long_reads import long_read_alleles
 from allelic.calling.discovery.proposals import Proposal, with_proposals
 from allelic.calling.model.errors import Profile, garbled, poorness, substitution_error
 from allelic.calling.model.variation import TYPICAL, allele_rate
@@ -30,7 +31,7 @@ from allelic.reads.scan import GOOD_QUALITY, NEARBY, SUBSTITUTE, Differences, fi
 
 # A source of further candidates is given those that the alignments show, and the coverage.
 Source = Callable[[Batch, Differences, Alleles, Array], Iterable[Proposal]]
-SOURCES: tuple[Source, ...] = (assemble_clips,)
+SOURCES: tuple[Source, ...] = (assemble_clips, long_read_alleles)
 
 NO_ALLELE = -1
 LEAST_LOG_ODDS = -5.0  # under 1%; a weaker allele is never called, and changes no call

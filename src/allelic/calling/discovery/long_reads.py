@@ -79,7 +79,9 @@ def _by_growth(pile: Array, least: float) -> list[Array]:
     return [pile[np.isin(pile["read"], some)] for some in largest if len(some) >= least]
 
 
-def _proposal(batch: Batch, found: Differences, alleles: Alleles, breaks: Array) -> Iterator[Proposal]:
+def _proposal(
+    batch: Batch, found: Differences, alleles: Alleles, breaks: Array
+) -> Iterator[Proposal]:
     start, end = int(breaks["start"].min()) - _ANCHOR, int(breaks["end"].max()) + _ANCHOR
     numbers = np.unique(breaks["read"])
     reads = batch.reads[numbers]

@@ -41,7 +41,9 @@ def trimmed(start: int, end: int, bases: bytes, reference: Codes) -> tuple[int, 
     if end < start:  # it went back, to repeat the bases between
         start, bases = end, reference[end:start].tobytes() + bases
     is_indel = len(bases) != end - start
-    return (start, end, bases) if is_indel and max(len(bases), end - start) <= LONGEST_INDEL else None
+    return (
+        (start, end, bases) if is_indel and max(len(bases), end - start) <= LONGEST_INDEL else None
+    )
 
 
 def _matching(bases: bytes, reference: Codes) -> int:

@@ -47,6 +47,7 @@ _ANY_BASE = 4
 _OPEN_INSERTION, _LONGER_INSERTION, _OPEN_DELETION, _LONGER_DELETION, _CLOSE = range(5)
 # Values start high and have a floor, since float32 arithmetic is slow near zero.
 _START, _FLOOR = 1e30, 1e-26
+_ROWS_AT_ONCE, _LOW = 64, 1e10  # after so many rows, a lane that has sunk this low is raised again
 
 
 class Aligner(NamedTuple):
@@ -59,6 +60,7 @@ class Aligner(NamedTuple):
     matched: Array  # (cells, lanes), as are the next two
     inserted: Array
     deleted: Array
+    scales: Array  # (lanes,) what turns those three into likelihoods
     units: int
 
 
@@ -74,6 +76,7 @@ def new_aligner(haplotypes: int, repeats: int, *, gap_prone: bool = False) -> Al
         matched=table(MOST_ROWS),
         inserted=table(MOST_ROWS),
         deleted=table(MOST_ROWS),
+        scales=np.empty(LANES),
         units=MOST_UNITS if gap_prone else _USUAL_UNITS,
     )
 
@@ -219,6 +222,20 @@ def _stutter(
 
 
 @helper
+def _raise(lane: int, width: int, aligner: Aligner) -> None:
+    """Hundreds of noisy bases would take even the right haplotype down to the floor."""
+    peak = 0.0
+    for cell in range(width):
+        peak = max(peak, aligner.matched[cell, lane])
+    if peak < _LOW:
+        aligner.scales[lane] *= peak / _START
+        for cell in range(width):
+            aligner.matched[cell, lane] *= _START / peak
+            aligner.inserted[cell, lane] *= _START / peak
+            aligner.deleted[cell, lane] *= _START / peak
+
+
+@helper
 def align(
     columns: Array,
     repeats: Array,
@@ -240,8 +257,9 @@ def align(
     row, last = MOST_ROWS, 0
     for lane in range(lanes):
         row, last = min(row, aligner.rows[lane, 0]), max(last, aligner.rows[lane, 1])
+        aligner.scales[lane] = 1 / _START
     while row < last:  # on to the next row at which some read starts or ends
-        until = last
+        until = min(last, (row // _ROWS_AT_ONCE + 1) * _ROWS_AT_ONCE)
         for lane in range(lanes):
             start, end = aligner.rows[lane, 0], aligner.rows[lane, 1]
             until = min(until, start if start > row else end if end > row else last)
@@ -256,4 +274,6 @@ def align(
                 total = 0.0
                 for cell in range(width):
                     total += aligner.matched[cell, lane]
-                out[lane, haplotype] = total / _START
+                out[lane, haplotype] = total * aligner.scales[lane]
+            elif row % _ROWS_AT_ONCE == 0 and aligner.rows[lane, 0] < row < aligner.rows[lane, 1]:
+                _raise(lane, width, aligner)

@@ -34,6 +34,7 @@ _MOST_REFERENCE = 300  # on each side of a locus: the longest short read
 _CONTEXT = 3  # an allele changes the context of runs that start within so many bases
 # Reads that stutter with chance p count 1 / (1 + this × p²) each; tuned on nanopore and HiFi reads.
 _SITE_SCATTER = 2.0
+_JUDGED_BASES = 60  # a noisy read's fit is stated for so many, or any long stretch would fit ill
 _NO_PROFILE = -1
 
 # Kernels check no index, so the longest allele must fit in a batch and in the aligner's tables.
@@ -182,9 +183,11 @@ def align_reads(window: Window, lanes: int, out: Array) -> None:
         band = straight - below, below + above + 1
         align(columns, repeats, band, haplotype, lanes, window.aligner, out)
     for lane in range(lanes):
-        if window.powers[lane] < 1:
+        bases = window.aligner.rows[lane, 1] - window.aligner.rows[lane, 0]
+        if window.powers[lane] < 1 or (window.by_context and bases > _JUDGED_BASES):
             best = 1e-300
             for haplotype in range(extent.haplotypes):
                 best = max(best, out[lane, haplotype])
+            fit = best ** min(_JUDGED_BASES / max(bases, 1), 1.0)
             for haplotype in range(extent.haplotypes):
-                out[lane, haplotype] = best * (out[lane, haplotype] / best) ** window.powers[lane]
+                out[lane, haplotype] = fit * (out[lane, haplotype] / best) ** window.powers[lane]
