@@ -125,3 +125,49 @@ def test_a_linker_is_not_an_insertion(bench):
         bench.add(at - 112, "112M38S", bench.reference[at - 112 : at] + linker, flag=flag)
         bench.add(at, "38S112M", linker + bench.reference[at : at + 112], flag=flag)
     assert passing(bench.call()) == []
+
+
+def test_the_depth_tells_two_copies_where_few_reads_cross_the_junction(bench):
+    for _ in range(2):
+        cover(bench, copied=450)
+    crossing = [read for read in bench.reads if "S" in read[1].split()[5]]
+    bench.reads = [read for read in bench.reads if read not in crossing[::4]]
+    assert [record["GT"] for record in bench.call()] == ["1/1"]
+
+
+def misread(sequence, rng, rate):
+    """A read of a sequence, and its CIGAR with a letter for each operation."""
+    cigar = rng.choices("MDI", [1 - 2 * rate, rate, rate], k=len(sequence))
+    parts = {"M": "{}", "D": "", "I": "{}{}"}
+    read = (
+        parts[k].format(base, rng.choice("ACGT")) for k, base in zip(cigar, sequence, strict=True)
+    )
+    return "".join(read), "".join(cigar).replace("I", "MI")
+
+
+def cover_with_long_reads(bench, removed=0, added="", *, rate):
+    """As an aligner does, it pairs some of the new bases with those at each end of the old."""
+    rng, reference = random.Random(len(bench.reads)), bench.reference
+    for number in range(15):
+        start = 50 * number
+        left, right = (
+            misread(part, rng, rate) for part in (reference[start:AT], reference[AT + removed :])
+        )
+        new, _ = misread(added, rng, rate + 0.004)
+        paired = min(removed, len(new)) // 2
+        middle = "D" * (removed - 2 * paired) + "I" * (len(new) - 2 * paired)
+        runs = itertools.groupby(left[1] + "M" * paired + middle + "M" * paired + right[1])
+        cigar = "".join(f"{len(list(run))}{kind}" for kind, run in runs)
+        bench.add(start, cigar, left[0] + new + right[0], flag=16 * (number % 2))
+    return reference[:AT] + added + reference[AT + removed :]
+
+
+@pytest.mark.parametrize("rate", [0.0005, 0.02], ids=["accurate", "noisy"])
+@pytest.mark.parametrize(("removed", "added"), [(300, 60), (0, 450), (40, 200)])
+def test_long_reads_give_one_exact_record(bench, removed, added, rate):
+    expected = [
+        cover_with_long_reads(bench, removed, bases(added, 6), rate=rate),
+        cover_with_long_reads(bench, rate=rate),
+    ]
+    [record] = [record for record in bench.call() if record.filter == "PASS"]
+    assert spelled(bench, record) == sorted(expected)

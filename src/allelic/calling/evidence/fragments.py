@@ -10,7 +10,12 @@ from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Haplotypes, Masks, masks_of
 from allelic.calling.discovery.loci import Loci, Locus, alleles_of
 from allelic.calling.discovery.observations import FLANK, Observation, Observations, is_realigned
-from allelic.calling.evidence.long_alleles import allow_for_length, best_fit, long_alleles
+from allelic.calling.evidence.long_alleles import (
+    allow_for_length,
+    best_fit,
+    duplicated_depth,
+    long_alleles,
+)
 from allelic.calling.evidence.window import Window, align_reads, lay_out, load_read, new_window
 from allelic.calling.model.errors import (
     Profile,
@@ -60,7 +65,7 @@ class Evidence(NamedTuple):
     first: Array  # (loci, samples) where each cell's fragments start, as are the next three
     sizes: Array
     first_likelihood: Array
-    excess_depth: Array  # the depth over that of the better-covered side
+    excess_depth: Array  # over that of the better-covered side; at long alleles, duplicated_depth
     numbered: int  # fragment numbers are below this
 
 
@@ -271,9 +276,11 @@ def _weigh(
         realigned, first_cell = is_realigned(locus), number * samples
         if realigned:
             lay_out(batch.reference, candidates, locus, known, window)
-        long = long_alleles(alleles_of(candidates.alleles, locus))
+        alleles = alleles_of(candidates.alleles, locus)
+        long = long_alleles(alleles)
         for sample in range(samples):
-            excess = 1.0 if long else _excess_depth(candidates.coverage[sample], locus)
+            coverage = candidates.coverage[sample]
+            excess = duplicated_depth(coverage, alleles) if long else _excess_depth(coverage, locus)
             evidence.excess_depth[number, sample] = excess
         index, last = observations.first[first_cell], observations.first[first_cell + samples]
         while index < last:

@@ -9,11 +9,10 @@ from allelic.jit.compiled import Array, helper
 from allelic.reads.batch import GRAIN
 from allelic.reads.records import INSERT, Read
 
-# A read's likelihood falls in proportion to its haplotype's length. But genotypes give haplotypes
-# equal shares of the reads, and mates count once, which both favour two copies of a duplication.
-# A higher power makes up for that; tuned on duplications of 100 to 500 bases, aligned by bwa.
-_MOST_EXTRA_POWER, _EXTRA_POWER = 0.3, 1.6
-_LONGEST_ALIGNED_GAP = 2 / 3  # of a read's length
+# Of a read's length, the share over which it can show a junction. Tuned on duplications of 100 to
+# 500 bases, aligned by bwa, so that one copy and two are as often taken for each other.
+_CROSSING = 0.9
+_MOST_PLACES = 3  # a read fits either if it is no more than so many times likelier under one
 _FLANK_GRAINS = 14  # on each side of a duplication, within a batch's padding
 _MOST_UNEVEN = 1.5  # flanks that differ more are a target's edge or an amplicon's, and no yardstick
 
@@ -28,17 +27,22 @@ def long_alleles(alleles: Alleles) -> int:
 
 
 @helper
-def doubles_depth(allele: Allele, read_length: float) -> bool:
-    """Whether it is a duplication so long that the reads of both copies are aligned to the one."""
-    is_long = allele.length > max(LONGEST_GAP, _LONGEST_ALIGNED_GAP * read_length)
-    return bool(is_long and allele.kind == INSERT and not allele.novel)
+def copied_bases(allele: Allele) -> int:
+    """How many a long duplication repeats, or 0 for any other allele."""
+    copied = min(allele.length, allele.end - allele.position)
+    return int(copied) if allele.kind == INSERT and copied > LONGEST_GAP else 0
 
 
 @helper
-def duplicated_depth(coverage: Array, allele: Allele) -> float:
-    """The depth in a duplication over that around it, or 0 if the two sides do not agree."""
-    first = (allele.position + GRAIN // 2) // GRAIN
-    last = (allele.position + allele.length + GRAIN // 2) // GRAIN
+def duplicated_depth(coverage: Array, alleles: Alleles) -> float:
+    """The depth in the longest duplication over that around it, or 0 if that tells nothing."""
+    start = copied = 0
+    for bit in range(len(alleles)):
+        if copied_bases(alleles[bit]) > copied:
+            start, copied = alleles[bit].position, copied_bases(alleles[bit])
+    if copied == 0:
+        return 0.0
+    first, last = (start + GRAIN // 2) // GRAIN, (start + copied + GRAIN // 2) // GRAIN
     before = _mean(coverage[first - 1 - _FLANK_GRAINS : first - 1])
     after = _mean(coverage[last + 1 : last + 1 + _FLANK_GRAINS])
     if max(before, after) >= _MOST_UNEVEN * min(before, after):
@@ -61,20 +65,19 @@ def allow_for_length(
     """Even out a read's likelihoods.
 
     A deletion has one junction where the reference has two and all the bases between, so only the
-    reads over one junction speak against it. An insertion gives reads more places to start, so
-    each is less likely; that alone tells one copy of a long duplication from two.
+    reads over one junction speak against it. Some of an insertion's reads cross its junction,
+    so those that do not are the less likely; that tells one copy of a long duplication from two.
     """
     from_left = coverage[locus.start // GRAIN - 1] >= coverage[locus.end // GRAIN + 1] / 2
     is_counted = read.start <= locus.start if from_left else read.end >= locus.end
-    places = locus.end - locus.start + read.length
-    power = 1 + min(_EXTRA_POWER * (read.length / places) ** 2, _MOST_EXTRA_POWER)
+    crossing = _CROSSING * read.length / (locus.end - locus.start + read.length)
     for haplotype in range(1, window.extent[0].haplotypes):
         shape = window.shapes[haplotype]
         growth = shape.inserted - shape.deleted
         if shape.deleted > LONGEST_GAP and not is_counted:
             values[haplotype] = max(values[haplotype], values[0])
-        elif growth > LONGEST_GAP:
-            values[haplotype] *= (1 + min(growth / places, 1)) ** -power
+        elif growth > LONGEST_GAP and values[haplotype] < _MOST_PLACES * values[0]:
+            values[haplotype] = min(values[haplotype], values[0]) * (1 - crossing)
 
 
 @helper

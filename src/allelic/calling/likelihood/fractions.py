@@ -10,7 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES
-from allelic.calling.likelihood.survey import EXPLANATION_COUNT, Cell, Survey, new_survey
+from allelic.calling.likelihood.survey import (
+    EXPLANATION_COUNT,
+    Cell,
+    Survey,
+    log_depth_likelihood,
+    new_survey,
+)
 from allelic.calling.model.artefacts import (
     ANY_READS,
     CLEAN,
@@ -154,6 +160,7 @@ def log_likelihood(library: Library, cell: Cell, scratch: Scratch) -> float:
     """Of ``scratch.fractions``, in a cell that has been surveyed. It sets ``scratch.shares``."""
     power, haplotypes, known, taken = temper(library, len(cell.fragments)), len(cell.masks), 0, 0
     total = power * _without_artefacts(cell, scratch)
+    total += log_depth_likelihood(cell, scratch.survey, scratch.fractions)
     for haplotype in range(haplotypes):
         known |= cell.masks[haplotype] if scratch.fractions[haplotype] else 0
     for each in range(EXPLANATION_COUNT):

@@ -9,6 +9,7 @@ from allelic.calling.discovery.alleles import Alleles
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Masks
 from allelic.calling.discovery.loci import SNV
 from allelic.calling.evidence.fragments import BACKWARD, FORWARD, TELLING, TOP_MAPQ, Fragments
+from allelic.calling.evidence.long_alleles import copied_bases, long_alleles
 from allelic.calling.model.artefacts import (
     AMBIGUOUS,
     ENDING_READS,
@@ -36,6 +37,10 @@ EXPLANATION_COUNT, TRAIT_COUNT = len(SHARES), len(TRAIT_EDGES)
 _IF_POOR, _OTHER_STRAND_IF_POOR, _LARGEST_SHARE = 0.6, 0.2, 0.95
 _ENDING = SHARE_TOUCHED[ENDING_READS]
 _READ_END = 8  # bases, within which an aligner takes mismatches in place of a gap or a clip
+_LONGEST_ALIGNED = 2 / 3  # of a read's length: aligners clip at any longer insertion
+# Beyond chance, the log of the depth differs so much between neighbouring stretches. It is wholly
+# off, as at a target's edge, this often.
+_DEPTH_SPREAD, _ODD_DEPTH = 0.08, 0.02
 _DOUBLES_THE_DEPTH = 0.5  # a smaller share of paralogous reads shows half as clearly in the depth
 # How far an allele's MAPQ speaks for paralogs: a half at 7, and a hundredth at 19; tuned. At face
 # value it would cap the QUAL of every variant from an aligner whose usual MAPQ is 30 or 40.
@@ -60,6 +65,7 @@ class Survey(NamedTuple):
     shares: Array  # (fragments, explanations) the chance that the artefact made each fragment
     rates: Array  # (haplotypes, explanations) of bringing each, against a typical genome's
     balance: Array  # (haplotypes,) how readily its reads are aligned, against the reference's
+    copies: Array  # (haplotypes,) that it adds of a duplication whose reads all pile on the one
     support: Array  # (haplotypes,) the fragments that favour only this one
     sums: Array  # (haplotypes, traits + 1) over those fragments; the last is of MAPQ²
     bins: Array  # (haplotypes, traits)
@@ -72,6 +78,7 @@ def new_survey(fragments: int) -> Survey:
         shares=np.empty((fragments, EXPLANATION_COUNT)),
         rates=np.empty((most, EXPLANATION_COUNT)),
         balance=np.empty(most),
+        copies=np.empty(most),
         support=np.empty(most, np.int64),
         sums=np.empty((most, TRAIT_COUNT + 1)),
         bins=np.zeros((most, TRAIT_COUNT), np.int64),
@@ -81,13 +88,32 @@ def new_survey(fragments: int) -> Survey:
 
 @helper
 def _set_balance(library: Library, cell: Cell, survey: Survey) -> None:
-    indels = 0
+    indels = piled = 0
     for bit in range(len(cell.alleles)):
         indels |= int(cell.alleles[bit].kind != SUBSTITUTE) << bit
+        piled |= (
+            int(copied_bases(cell.alleles[bit]) > _LONGEST_ALIGNED * library.read_length) << bit
+        )
     for haplotype in range(len(cell.masks)):
         mask = cell.masks[haplotype]
         kind = cell.kind if mask & indels else SNV
         survey.balance[haplotype] = library.allele_balance[kind] if mask else 1.0
+        survey.copies[haplotype] = mask & piled != 0
+
+
+@helper
+def log_depth_likelihood(cell: Cell, survey: Survey, fractions: Array) -> float:
+    """No read speaks against a duplication that is longer than the reads, but the depth may."""
+    expected, has_one = 1.0, False
+    for haplotype in range(len(cell.masks)):
+        expected += fractions[haplotype] * survey.copies[haplotype]
+        has_one |= survey.copies[haplotype] > 0
+    if not (has_one and cell.excess_depth):
+        return 0.0
+    variance = _DEPTH_SPREAD**2 + 1 / len(cell.fragments)
+    return math.log(
+        math.exp(-(math.log(cell.excess_depth / expected) ** 2) / (2 * variance)) + _ODD_DEPTH
+    )
 
 
 @helper
@@ -151,7 +177,7 @@ def _trait_bin(cell: Cell, survey: Survey, haplotype: int, trait: int) -> int:
     own, everyone = survey.support[haplotype], len(cell.masks)
     value, others = survey.sums[haplotype, trait] / max(own, 1), survey.support[everyone] - own
     if trait == EXCESS_DEPTH:
-        value = cell.excess_depth
+        value = 1.0 if long_alleles(cell.alleles) else cell.excess_depth
     elif trait != LOW_MAPQ:
         rest = survey.sums[everyone, trait] - survey.sums[haplotype, trait]
         value = value - rest / others if others else 0.0
