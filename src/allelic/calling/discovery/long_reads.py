@@ -13,7 +13,7 @@ from allelic.calling.discovery.alleles import LONGEST_INDEL, Alleles
 from allelic.calling.discovery.consensus import consensus
 from allelic.calling.discovery.loci import MARGIN, REACH
 from allelic.calling.discovery.proposals import Proposal, trimmed
-from allelic.jit.compiled import Array, helper, kernel, row_type
+from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.batch import GRAIN, Batch
 from allelic.reads.records import (
     DELETE,
@@ -133,7 +133,7 @@ def _find_breaks(reads: Reads, found: Differences, breaks: Array) -> int:
 
 
 @helper
-def _extend(rows: Array, first: int, last: int, cost: float, out: Array) -> int:
+def _extend(rows: Array, first: int, last: int, cost: float, out: Row) -> int:
     """Write the best-scoring run of differences from ``first``, and return the one after it."""
     score, best, growth, end, after = 0.0, 0.0, 0, rows[first].position, first + 1
     out.start, out.growth = end, 0

@@ -1,5 +1,7 @@
 """Alleles so long that their reads are clipped, and that a haplotype gives more reads or fewer."""
 
+import math
+
 from allelic.calling.discovery.alleles import Allele, Alleles
 from allelic.calling.discovery.clips import LONGEST_GAP
 from allelic.calling.discovery.haplotypes import Masks
@@ -7,11 +9,10 @@ from allelic.calling.discovery.loci import Locus
 from allelic.calling.evidence.window import Window
 from allelic.jit.compiled import Array, helper
 from allelic.reads.batch import GRAIN
-from allelic.reads.records import INSERT, Read
+from allelic.reads.records import INSERT, PAIRED, Read
 
-# Of a read's length, the share over which it can show a junction. Tuned on duplications of 100 to
-# 500 bases, aligned by bwa, so that one copy and two are as often taken for each other.
-_CROSSING = 0.9
+_CROSSING = 0.95  # of a read's length, the share over which it can show a junction
+_PAIR_LENGTH = 2.7  # a usual fragment, in reads: 400 bases for 150
 _MOST_PLACES = 3  # a read fits either if it is no more than so many times likelier under one
 _FLANK_GRAINS = 14  # on each side of a duplication, within a batch's padding
 _MOST_UNEVEN = 1.5  # flanks that differ more are a target's edge or an amplicon's, and no yardstick
@@ -59,6 +60,19 @@ def _mean(values: Array) -> float:
 
 
 @helper
+def _uncrossed(locus: Locus, read: Read, growth: int) -> float:
+    """The weight, against the reference's 1, of a fragment that misses an insertion's junction.
+
+    Each that crosses it is twice as likely under two copies as under one. The others just offset
+    that where the share of crossing fragments lies between those which one copy and two would give.
+    """
+    mates, length = (2, _PAIR_LENGTH * read.length) if read.flag & PAIRED else (1, read.length)
+    crossing = _CROSSING * mates * read.length
+    others = (locus.end - locus.start + length) / math.log(2) + growth - crossing
+    return float(1 / (2 ** (1 + crossing / others) - 1))
+
+
+@helper
 def allow_for_length(
     window: Window, locus: Locus, read: Read, coverage: Array, values: Array
 ) -> None:
@@ -70,14 +84,13 @@ def allow_for_length(
     """
     from_left = coverage[locus.start // GRAIN - 1] >= coverage[locus.end // GRAIN + 1] / 2
     is_counted = read.start <= locus.start if from_left else read.end >= locus.end
-    crossing = _CROSSING * read.length / (locus.end - locus.start + read.length)
     for haplotype in range(1, window.extent[0].haplotypes):
         shape = window.shapes[haplotype]
         growth = shape.inserted - shape.deleted
         if shape.deleted > LONGEST_GAP and not is_counted:
             values[haplotype] = max(values[haplotype], values[0])
         elif growth > LONGEST_GAP and values[haplotype] < _MOST_PLACES * values[0]:
-            values[haplotype] = min(values[haplotype], values[0]) * (1 - crossing)
+            values[haplotype] = min(values[haplotype], values[0]) * _uncrossed(locus, read, growth)
 
 
 @helper
