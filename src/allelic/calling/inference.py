@@ -15,7 +15,7 @@ from allelic.calling.discovery.observations import Observations, observe
 from allelic.calling.evidence.fragments import Evidence, weigh
 from allelic.calling.genotypes import Hypotheses, Likelihoods, list_hypotheses
 from allelic.calling.likelihood.cells import Findings, weigh_genotypes
-from allelic.calling.likelihood.phase import UNPHASED, link_loci, phase_gains
+from allelic.calling.likelihood.phase import UNPHASED, Phases, link_loci, phase_gains
 from allelic.calling.likelihood.pools import weigh_pools
 from allelic.calling.minor_alleles import with_minor_alleles
 from allelic.calling.model.whole import Model
@@ -70,7 +70,7 @@ class Inference(NamedTuple):
 
 
 def block_size(model: Model) -> int:
-    """The grid that bounds phase sets. A block is always called whole, and so always alike."""
+    """The grid on which loci are phased. A block is always called whole, and so always alike."""
     wanted = max(_USUAL_BLOCK, _READS_PER_BLOCK * model.libraries["read_length"].max())
     size = min(wanted, _MOST_BASES_PER_BLOCK / max(model.libraries["depth"].sum(), 1))
     return min(max(1 << int(math.log2(max(size, 1))), _SHORTEST_BLOCK), _LONGEST_BLOCK)
@@ -178,10 +178,9 @@ def with_neighbours(inference: Inference, batch: Batch, model: Model, design: De
     return inference._replace(posteriors=after)
 
 
-def phase_calls(inference: Inference) -> Array:
-    """(loci, samples) the PHASE of each call."""
+def phase_calls(inference: Inference) -> Phases:
     genotypes = _confident(inference, _SURE_ENOUGH_TO_PHASE)
-    return link_loci(inference.likelihoods, inference.evidence, genotypes).cells
+    return link_loci(inference.likelihoods, inference.evidence, genotypes)
 
 
 def _confident(inference: Inference, least: float) -> Array:

@@ -15,9 +15,10 @@ from allelic.calling.model.saved import to_json
 from allelic.calling.model.whole import Model
 from allelic.calling.output.filters import filter_definitions
 from allelic.calling.output.gvcf import NON_REF_DEFINITION
+from allelic.calling.output.phase_sets import has_long_reads
 from allelic.calling.output.statistics import Statistics
 from allelic.calling.run import Options, Run, start
-from allelic.calling.shard import call_shard, make_shards
+from allelic.calling.shard import call_shard, make_shards, with_joined_sets
 from allelic.errors import UsageError
 from allelic.files import vcf
 from allelic.files.fasta import Sequences, fasta_paths, fasta_writer
@@ -244,11 +245,13 @@ def _finish(
     """Call every shard and write its records, then the other outputs."""
     reported = extras.report is not None or extras.plots is not None
     job = replace(run.job, render=render, consensus=extras.consensus is not None, track=reported)
+    job = replace(job, leaves_sets_open=has_long_reads(job.model))
     shards, samples = make_shards(job, run.regions, run.panel), job.alignments.samples
     if options.executor is None:
         outputs = run.threads.map(call_shard, job, shards)
     else:
         outputs = map_on(options.executor, call_shard, job, shards)
+    outputs = with_joined_sets(job, outputs) if job.leaves_sets_open else outputs
     statistics, track = Statistics(), None
     with _consensus_writer(run, extras.consensus) as sequences:
         for done, output in enumerate(outputs, 1):

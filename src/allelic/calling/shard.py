@@ -1,7 +1,8 @@
 """Calling one shard: a pure function of the files, the models and the shard."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +18,7 @@ from allelic.calling.output.filters import objections, verdicts
 from allelic.calling.output.gvcf import reference_blocks
 from allelic.calling.output.low_complexity import low_complexity_loci
 from allelic.calling.output.marginals import marginalise
+from allelic.calling.output.phase_sets import Joiner, left_open
 from allelic.calling.output.pools import add_pools
 from allelic.calling.output.sites import Sites, find_sites
 from allelic.calling.output.statistics import Statistics, pool_coverage, summarise
@@ -42,6 +44,7 @@ class Job:
     consensus: bool = False
     track: bool = False
     render: Callable[[Records], Any] = record_text  # what a worker makes of its shard's records
+    leaves_sets_open: bool = False  # for ``with_joined_sets``, which then renders the records
 
 
 class Shard(NamedTuple):
@@ -98,7 +101,7 @@ def call_shard(job: Job, shard: Shard) -> Output:
     sites = (
         panel.sites(inference) if panel else find_sites(batch, inference, snvs_only=job.snvs_only)
     )
-    shown, keys = _judged(batch, inference, sites, design), sites.labels.keys
+    shown, keys = _judged(batch, inference, sites, job), sites.labels.keys
     records = tabulate(shown, job.fields, reference.contigs)
     chosen = np.flatnonzero(contains(shard.shown, keys))
     statistics = summarise(inference.likelihoods.of, shown, chosen)
@@ -117,14 +120,27 @@ def call_shard(job: Job, shard: Shard) -> Output:
         )
         records = concatenate([records, records._replace(columns=blocks)])
         chosen, keys = np.r_[chosen, len(keys) + np.arange(len(starts))], np.r_[keys, starts]
-    records = records.take(chosen[keys[chosen].argsort(kind="stable")])
+    chosen = chosen[keys[chosen].argsort(kind="stable")]
+    records = records.take(chosen)
     markers = find_markers(inference.likelihoods, shard.counted, inference.findings.cells)
     statistics = statistics._replace(fates=batch.fates, records=records.size, markers=markers)
+    if job.leaves_sets_open:
+        part = left_open(records, keys[chosen], batch, inference, shown, shard.counted)
+        return Output(part, statistics, edits, track)
     return Output(job.render(records), statistics, edits, track)
 
 
-def _judged(batch: Batch, inference: Inference, sites: Sites, design: Design) -> Shown:
-    marginals = marginalise(inference, sites, design.ploidy)
+def with_joined_sets(job: Job, outputs: Iterable[Output]) -> Iterator[Output]:
+    """A shard's phase sets are settled once the next has had its say."""
+    joiner = Joiner()
+    for done, following in pairwise(chain([None], outputs, [None])):
+        joiner.link(following.rendered if following else None)
+        if done:
+            yield done._replace(rendered=job.render(joiner.renamed(done.rendered)))
+
+
+def _judged(batch: Batch, inference: Inference, sites: Sites, job: Job) -> Shown:
+    marginals = marginalise(inference, sites, job.design.ploidy, lone_sets=job.leaves_sets_open)
     if inference.pools:
         add_pools(inference.likelihoods.of, inference.pools, sites, marginals)
     objected = objections(marginals.views)

@@ -6,7 +6,7 @@ the idea of Longshot (Edge and Bansal 2019), with one greedy pass in place of it
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 
 UNPHASED = -1
 _DOUBT = 0.004  # the least chance that a locus misleads about one fragment; tuned
-_LEAST_LINK = math.log(30)  # the odds that join two loci, which one clean fragment gives
+LEAST_LINK = math.log(30)  # the odds that join two loci, which one clean fragment gives
 _UNRELATED = 0.005  # the chance that a true heterozygote does not follow its neighbours; tuned
 _PARALOGOUS_NEIGHBOUR = 0.05  # that the neighbours of a paralog's allele are so too, yet called
 _SUREST, _LARGEST_LOG_GAIN, _SAFE_PRODUCT = 1e30, 60.0, 1e-200  # these only keep doubles in range
@@ -63,6 +63,12 @@ def _odds(row: Array, pair: Array) -> float:
 
 
 @helper
+def link_odds(one: Any, other: Any) -> Any:
+    """That two chromosomes are the same, from a fragment's odds of coming from each."""
+    return (one * other + 1) / (one + other)
+
+
+@helper
 def _leading_set(fragments: Fragments, phases: Phases, votes: Array) -> int:
     """The phase set that most of these fragments belong to. ``votes`` starts and ends all zero."""
     best = UNPHASED
@@ -86,7 +92,7 @@ def _log_link(
         if phases.sets[fragments[index].fragment] == neighbour:
             there = phases.odds[fragments[index].fragment]
             here = _odds(table[index * haplotypes :], pair)
-            link += math.log((there * here + 1) / (there + here))
+            link += math.log(link_odds(there, here))
     return link
 
 
@@ -121,7 +127,7 @@ def _link(likelihoods: Likelihoods, evidence: Evidence, votes: Array, phases: Ph
             neighbour = _leading_set(fragments, phases, votes)
             if neighbour != UNPHASED:
                 link = _log_link(fragments, table, pair, neighbour, phases)
-                if abs(link) > _LEAST_LINK:
+                if abs(link) > LEAST_LINK:
                     phase.set, phase.swapped = neighbour, link < 0
                     phase.linked = phases.cells[neighbour, sample].linked = True
             _assign(fragments, table, pair, phase, phases)

@@ -280,7 +280,7 @@ PL = _field(
     Field(FORMAT, "PL", "G", "Integer", "Phred-scaled genotype likelihoods, without priors"),
     _likelihoods,
 )
-_field(
+PS = _field(
     Field(FORMAT, "PS", 1, "Integer", "Phase set: the position of its first heterozygote"),
     _phase_sets,
 )

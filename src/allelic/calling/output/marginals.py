@@ -96,7 +96,10 @@ def new_scratch() -> Scratch:
     return Scratch(*np.empty((4, max(MOST_HAPLOTYPES + 1, MOST_PLOIDY)), np.int64))
 
 
-def marginalise(inference: Inference, sites: Sites, ploidy: Ploidy) -> Marginals:
+def marginalise(
+    inference: Inference, sites: Sites, ploidy: Ploidy, *, lone_sets: bool = False
+) -> Marginals:
+    """With ``lone_sets``, one heterozygote makes a phase set, which other blocks may yet join."""
     rows, hypotheses = sites.rows, inference.likelihoods.of
     copies, has_locus = ploidy.at(sites.labels.keys), rows["locus"] != NO_LOCUS
     copies[has_locus] = hypotheses.ploidy[rows["locus"][has_locus]]
@@ -115,7 +118,7 @@ def marginalise(inference: Inference, sites: Sites, ploidy: Ploidy) -> Marginals
         log_likelihoods=np.zeros(views["genotypes"].sum()),
         posteriors=np.zeros(views["genotypes"].sum()),
     )
-    phases = phase_calls(inference)
+    phases = phase_calls(inference).cells
     if (descent := inference.descent) is not None:
         phases = phased_by_descent(phases, inference.posteriors.calls, hypotheses.ploidy, descent)
         views["inherited"] = chance_inherited(rows, descent)
@@ -129,6 +132,7 @@ def marginalise(inference: Inference, sites: Sites, ploidy: Ploidy) -> Marginals
     )
     _marginalise(loci, rows, sites.masks, new_scratch(), marginals)
     sets = np.zeros((len(phases) + 1, copies.shape[1], 2), np.int32)
+    sets[..., 1] = lone_sets
     sets[-1] = 1  # the set that descent phases starts with its contig, whichever shard has a part
     _name_phase_sets(sites.labels.keys, marginals, sets)
     return marginals
