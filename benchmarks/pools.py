@@ -4,21 +4,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pysam
-import pysam.bcftools
 
 from allelic.simulate import Case
 from benchmarks import cases
+from benchmarks.alleles import passing_alleles
 from benchmarks.harness import Bench, Figure, Row, library, pipe, shell
-from benchmarks.score import read_confident
 
 FEATURE = "call --ploidy pool"
-Allele = tuple[str, int, str, str]
 
 
 def rows(bench: Bench) -> Iterator[Row | Figure]:
     out = bench.scratch / "pool.vcf.gz"
-    given = [case for case in map(Case, bench.cases) if cases.is_pool(case)]
+    given = [case for case in map(Case, bench.cases) if case.reads.exists() and cases.is_pool(case)]
     for case in given or [cases.simulated(bench, "pool", length=30_000, depth=3000, ploidy=1)]:
         pileup = shell("samtools", "mpileup", "-aa", "-A", "-B", "-d0", "-Q0", case.reads)
         variants = shell("ivar", "variants", "-p", bench.scratch / "ivar", "-r", case.reference)
@@ -31,7 +28,7 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
 
 
 def _accuracy(case: Case, calls: Path, scratch: Path) -> Iterator[Figure]:
-    true, called = (_alleles(case, path, scratch) for path in (case.truth, calls))
+    true, called = (passing_alleles(case, path, scratch) for path in (case.truth, calls))
     errors = f"{len(true.keys() - called.keys())} + {len(called.keys() - true.keys())}"
     yield Figure(FEATURE, case.folder.name, f"missed + false, of {len(true)} alleles", errors)
     covered = [
@@ -43,17 +40,3 @@ def _accuracy(case: Case, calls: Path, scratch: Path) -> Iterator[Figure]:
     if covered:
         share = f"{np.mean(covered):.1%}"
         yield Figure(FEATURE, case.folder.name, "intervals that hold the true fraction", share)
-
-
-def _alleles(case: Case, path: Path, scratch: Path) -> dict[Allele, pysam.VariantRecord]:
-    """Those that pass, inside the confident regions, in their one normal form."""
-    normal, bounds = scratch / "normal.vcf", read_confident(case.confident)
-    options = "-m-", "-f", case.reference, "-o", normal, path
-    pysam.bcftools.norm(*map(str, options), catch_stdout=False)
-    with pysam.VariantFile(normal) as records:
-        return {
-            (record.chrom, record.pos, *record.alleles): record
-            for record in records
-            if set(record.filter) <= {"PASS"}
-            and np.searchsorted(bounds.get(record.chrom, []), record.start, "right") % 2
-        }

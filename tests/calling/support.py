@@ -106,9 +106,9 @@ class Bench:
 
     def write(self, name="reads", header=""):
         (self.folder / "ref.fa").write_text(f">c\n{self.reference}\n")
-        lines = [line for _, line in sorted(self.reads, key=lambda read: read[0])]
+        lines = [f"{line}\n" for _, line in sorted(self.reads, key=lambda read: read[0])]
         sam, bam = self.folder / f"{name}.sam", self.folder / f"{name}.bam"
-        sam.write_text(f"@SQ\tSN:c\tLN:{len(self.reference)}\n{header}" + "\n".join(lines) + "\n")
+        sam.write_text(f"@SQ\tSN:c\tLN:{len(self.reference)}\n{header}" + "".join(lines))
         pysam.view("-b", "--no-PG", "-o", str(bam), str(sam), catch_stdout=False)
         return bam
 

@@ -2,5 +2,6 @@
 
 from allelic.simulate.case import Case, simulate
 from allelic.simulate.instruments import INSTRUMENTS, Instrument
+from allelic.simulate.tumour import simulate_tumour
 
-__all__ = ["INSTRUMENTS", "Case", "Instrument", "simulate"]
+__all__ = ["INSTRUMENTS", "Case", "Instrument", "simulate", "simulate_tumour"]

@@ -61,6 +61,18 @@ class Case:
         return self.folder / "groups.tsv"
 
     @property
+    def tumour(self) -> Path:
+        return self.folder / "tumour.bam"
+
+    @property
+    def normal(self) -> Path:
+        return self.folder / "normal.bam"
+
+    @property
+    def germline(self) -> Path:
+        return self.folder / "germline.vcf.gz"
+
+    @property
     def pedigree(self) -> Path:
         return self.folder / "family.ped"
 
@@ -133,21 +145,19 @@ def simulate(
     if children:
         cohort = with_children(rng, genome, cohort, children, mutation_rate)
     names = [f"sample{number:0{len(str(samples))}}" for number in range(1, samples + 1)]
-    targets = _targets(genome, amplicons)
+    targets = targets_of(genome, amplicons)
     (case.folder / "bams" if samples > 1 else case.folder).mkdir(parents=True, exist_ok=True)
-    _write_reference(case.reference, genome)
-    _write_truth(
-        case.truth, genome, cohort._replace(genotypes=cohort.genotypes[:, :samples]), names
-    )
+    write_reference(case.reference, genome)
+    write_truth(case.truth, genome, cohort._replace(genotypes=cohort.genotypes[:, :samples]), names)
     if mixture:
         other = cohort._replace(genotypes=cohort.genotypes[:, samples:])
-        _write_truth(case.folder / "other.vcf.gz", genome, other, ["other"])
+        write_truth(case.folder / "other.vcf.gz", genome, other, ["other"])
     if primers:
         ends = targets.ravel()[:, None] + np.tile(
             [[0, PRIMER_LENGTH], [-PRIMER_LENGTH, 0]], (len(targets), 1)
         )
-        _write_bed(case.folder / "primers.bed", genome, ends)
-    _write_bed(case.confident, genome, targets)
+        write_bed(case.folder / "primers.bed", genome, ends)
+    write_bed(case.confident, genome, targets)
     if samples > 1:
         rows = (f"{name}\tpop{index + 1}\n" for name, index in zip(names, population, strict=False))
         case.groups.write_text("sample\tpopulation\n" + "".join(rows))
@@ -171,7 +181,7 @@ def simulate(
         sources += [paralogous(*copies, fragments, paralog_mapq)] if copies else []
         lines = sequence(rng, genome, sources, machine)
         path = case.folder / "bams" / f"{name}.bam" if samples > 1 else case.reads
-        _write_bam(path, genome, name, lines)
+        write_bam(path, genome, name, lines)
     return case
 
 
@@ -180,7 +190,7 @@ def _contigs(genome: Genome) -> Iterator[tuple[str, int, int]]:
         yield f"chr{number}", start, end
 
 
-def _targets(genome: Genome, amplicons: int) -> Ints:
+def targets_of(genome: Genome, amplicons: int) -> Ints:
     """The spans that get reads: the amplicons, or else the whole contigs."""
     if not amplicons:
         return np.column_stack([genome.bounds[:-1], genome.bounds[1:]])
@@ -190,7 +200,7 @@ def _targets(genome: Genome, amplicons: int) -> Ints:
     return np.asarray(np.clip(spans, genome.bounds[contigs], genome.bounds[contigs + 1]))
 
 
-def _write_reference(path: Path, genome: Genome) -> None:
+def write_reference(path: Path, genome: Genome) -> None:
     bases = genome.bases.tobytes().decode()
     with path.open("w") as file:
         for name, start, end in _contigs(genome):
@@ -199,13 +209,13 @@ def _write_reference(path: Path, genome: Genome) -> None:
     pysam.faidx(str(path))
 
 
-def _write_bed(path: Path, genome: Genome, spans: Ints) -> None:
+def write_bed(path: Path, genome: Genome, spans: Ints) -> None:
     contigs = genome.contig_of(spans[:, 0])
     rows = zip(contigs, spans - genome.bounds[contigs, None], strict=True)
     path.write_text("".join(f"chr{contig + 1}\t{start}\t{end}\n" for contig, (start, end) in rows))
 
 
-def _write_truth(path: Path, genome: Genome, cohort: Cohort, names: list[str]) -> None:
+def write_truth(path: Path, genome: Genome, cohort: Cohort, names: list[str]) -> None:
     contigs = genome.contig_of(np.array([site.position for site in cohort.sites], np.int64))
     with path.with_suffix("").open("w") as file:
         file.write("##fileformat=VCFv4.2\n")
@@ -226,7 +236,7 @@ def _write_truth(path: Path, genome: Genome, cohort: Cohort, names: list[str]) -
     pysam.tabix_index(str(path.with_suffix("")), preset="vcf", force=True)
 
 
-def _write_bam(path: Path, genome: Genome, sample: str, lines: Iterable[Bytes]) -> None:
+def write_bam(path: Path, genome: Genome, sample: str, lines: Iterable[Bytes]) -> None:
     unsorted = path.with_suffix(".sam")
     header = [f"@SQ\tSN:{name}\tLN:{end - start}\n" for name, start, end in _contigs(genome)]
     try:

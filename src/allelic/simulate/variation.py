@@ -72,7 +72,7 @@ def random_cohort(
     carried = rng.random((count, len(population), ploidy), np.float32) < local[:, :, None]
     seen = carried.any(axis=(1, 2))
     replaced = round(complex_share * seen.sum())
-    simple = _random_sites(rng, genome, seen.sum() - replaced, indel_share)
+    simple = random_sites(rng, genome, seen.sum() - replaced, indel_share)
     sites = list(apart(genome, sorted([*simple, *_complex_sites(rng, genome, replaced)])))
     genotypes = carried[seen][: len(sites)].astype(np.uint8)
     for site, genotype in zip(sites, genotypes, strict=True):
@@ -99,7 +99,7 @@ def random_snvs(rng: np.random.Generator, bases: bytes, positions: Ints) -> Iter
         yield Site(position, (bytes([ref]), bytes([alt])))
 
 
-def _random_sites(
+def random_sites(
     rng: np.random.Generator, genome: Genome, count: int, indel_share: float
 ) -> Iterator[Site]:
     bases, indels = genome.bases.tobytes(), rng.binomial(count, indel_share)

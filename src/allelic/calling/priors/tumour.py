@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allelic.calling.model.artefacts import ANY_READS, PARALOGOUS_READS, TOUCHED
 from allelic.calling.model.mutations import CLASSES
 from allelic.calling.model.spectrum import FRACTIONS, LOG_STEP, STEPS_PER_OCTAVE, hot_spot_chances
 from allelic.jit.compiled import Array
@@ -79,6 +80,9 @@ _STRANGERS, _STRANGERS_HOMOZYGOUS = 7 / 18, 1 / 7
 _BETWEEN_SAMPLES, _OF_CONTAMINANTS = 0.5, 0.2
 _HETEROZYGOTE_SPREAD = 0.2  # of the log odds of its fraction, by biases of alignment and capture
 _ODD_INHERITED = 0.03  # the share that is at any fraction in the tumour, as in a short deletion
+# By explanation, the chance that the normal has the artefact too. A paralog is in the genome, and
+# only another length of read hides it.
+_RECURS = np.select([TOUCHED == PARALOGOUS_READS, TOUCHED != ANY_READS], [0.9, 0.5])
 _LIKELIEST = 0.3  # of any one cause, so that an allele's absence stays likelier
 _EDGES = np.exp(-LOG_STEP * np.arange(len(FRACTIONS) + 1))
 
@@ -138,6 +142,9 @@ def terms_of(rows: Array, minor: Array, pair: Pair) -> Terms:
     )
     # A site that errs often does so in both samples half of the time.
     in_both = (hot[TUMOUR] * similar).sum(axis=1)
+    noise = (hot[TUMOUR].sum(axis=1) * normal_quiet + in_both) / 2
+    recurs = _RECURS[rows["winner"][:, TUMOUR]]
+    alike = (normal * _near(rows["fraction"][:, TUMOUR], _BETWEEN_SAMPLES)).sum(axis=1)
     return Terms(
         tumour,
         normal,
@@ -148,7 +155,7 @@ def terms_of(rows: Array, minor: Array, pair: Pair) -> Terms:
         heterozygous * (normal @ _HETEROZYGOUS),
         homozygous * (normal @ _HOMOZYGOUS),
         tumour @ contaminant * normal_quiet * (pair.contamination > 0),
-        (absent[TUMOUR] + hot[TUMOUR].sum(axis=1) / 2) * normal_quiet + in_both / 2,
+        absent[TUMOUR] * ((1 - recurs) * normal_quiet + recurs * alike) + noise,
     )
 
 

@@ -25,6 +25,7 @@ _LEAST_FRAGMENTS = 1.5  # expected at its fitted fraction, in either sample
 _COUNTED = {
     "key": "i8",
     "locus": "i4",
+    "reach": "i4",  # from its key to the end of its locus
     "haplotype": "i4",  # among all the batch's
     "typical_rate": "f4",  # of this mutation, in a typical genome
     "inherited_rate": "f4",  # and in this person's
@@ -193,5 +194,6 @@ def _list(loci: _Loci, sites: Array, rows: Array, labels: Lines) -> int:
             _count(loci, masks, new, row)
             site.position, site.length, site.alleles = span[0], span[1] - span[0], 2
             labels.ends[count] = at = put_alleles(site, spellings, sizes, labels.text, at)
-            row.key, count = site.position, count + 1
+            row.key, row.reach = site.position, hypotheses.loci[number].end - site.position
+            count += 1
     return count

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from allelic.calling.discovery.loci import REACH
 from allelic.calling.explanation import explain_position, locate
 from allelic.calling.priors.tumour import Cause
 from allelic.calling.report.explanation import support_lines
@@ -81,15 +80,15 @@ def explain_somatic(
 
 def _alleles(name: str, key: int, outcome: Outcome) -> Iterator[str]:
     (rows, labels), posteriors = outcome.shown, outcome.verdict.posteriors
-    verdicts, is_written, count = verdicts_of(rows, posteriors), has_record(rows, posteriors), 0
-    for row in np.flatnonzero((key - REACH < rows["key"]) & (rows["key"] <= key)):
+    verdicts, is_written = verdicts_of(rows, posteriors), has_record(rows, posteriors)
+    here = np.flatnonzero((rows["key"] <= key) & (key < rows["key"] + rows["reach"]))
+    for row in here:
         _, ref, alt = labels.take(np.array([row])).text.tobytes().decode().split("\t")
-        if key < rows["key"][row] + len(ref):
-            place, count = (rows["key"][row] & POSITION_MASK) + 1, count + 1
-            record = "" if is_written[row] else ", with no record"
-            yield f"{name}: {place} {ref}>{alt} is {VERDICTS[verdicts[row]]}{record}"
-            for cause in (-posteriors[:, row]).argsort():
-                if posteriors[cause, row] > _WORTH_NAMING or cause == Cause.SOMATIC:
-                    yield f"  {posteriors[cause, row]:9.3g}  {_CAUSES[Cause(cause)]}"
-    if not count:
+        place = (rows["key"][row] & POSITION_MASK) + 1
+        record = "" if is_written[row] else ", with no record"
+        yield f"{name}: {place} {ref}>{alt} is {VERDICTS[verdicts[row]]}{record}"
+        for cause in (-posteriors[:, row]).argsort():
+            if posteriors[cause, row] > _WORTH_NAMING or cause == Cause.SOMATIC:
+                yield f"  {posteriors[cause, row]:9.3g}  {_CAUSES[Cause(cause)]}"
+    if len(here) == 0:
         yield f"{name}: not called: any allele here is plainly inherited, or errors explain it"

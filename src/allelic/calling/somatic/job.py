@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack, overload
 
 import numpy as np
 
+from allelic.calling.priors.tumour import NORMAL
 from allelic.calling.run import Run, start
 from allelic.calling.somatic.pair import Files, PairOptions, run_pair
 from allelic.calling.somatic.records import FIELDS, filter_definitions, has_record, tabulate
@@ -104,6 +105,8 @@ def somatic(
     with start(options.files, options, output) as run:
         outcome, alignments = run_pair(run, options), run.job.alignments
     summary = summarise(alignments.samples, run.job.model, outcome)
+    if len(summary.samples) > NORMAL and not summary.libraries[NORMAL]["depth"]:
+        warnings.warn("the normal has no reads where the tumour has", AllelicWarning, stacklevel=2)
     if summary.looks_swapped:
         warnings.warn(SWAPPED, AllelicWarning, stacklevel=2)
 
