@@ -4,10 +4,12 @@ import numpy as np
 
 from allelic.calling.discovery.candidates import NO_ALLELE, Candidates
 from allelic.calling.discovery.proposals import merged
+from allelic.calling.model.errors import CONTEXTS, trinucleotide
 from allelic.calling.model.whole import Model
 from allelic.genetics.ploidy import Ploidy
-from allelic.jit.compiled import Array
+from allelic.jit.compiled import Array, in_numpy
 from allelic.reads.batch import GRAIN, Batch
+from allelic.reads.records import base_index
 from allelic.reads.scan import GOOD_QUALITY, SUBSTITUTE, Differences
 
 _LEAST_READS = 3
@@ -39,8 +41,25 @@ def _depths(batch: Batch, samples: Array, positions: Array) -> Array:
 def usual_error_rates(model: Model) -> Array:
     """By sample, the chance that a good base is misread as one given other."""
     rates = np.full(len(model.libraries), np.inf)
-    np.minimum.at(rates, model.sample_of_profile, model.profiles["mismatches"] / 100 / 3)
+    misread = model.profiles["mismatches"] / 100 - model.profiles["damaged"]
+    np.minimum.at(rates, model.sample_of_profile, misread.clip(1e-8) / 3)
     return rates
+
+
+def _of_substitutions(batch: Batch, model: Model, alleles: Array, samples: Array) -> Array:
+    """The usual rates, with the damage that each allele's context has on half of the molecules."""
+    damage = np.zeros((len(model.libraries), CONTEXTS, 4))
+    np.maximum.at(damage, model.sample_of_profile, model.profiles["damage"])
+    before, here, after, base = (
+        in_numpy(base_index)(codes.astype(np.int64))
+        for codes in (
+            *(batch.reference[alleles["position"] + step] for step in (-1, 0, 1)),
+            alleles["base"],
+        )
+    )
+    top, bottom = (in_numpy(trinucleotide)(before, here, after, flip) for flip in (False, True))
+    own = (damage[samples, top, base] + damage[samples, bottom, 3 - base]) / 2
+    return np.asarray(usual_error_rates(model)[samples] + own)
 
 
 def with_minor_alleles(
@@ -49,7 +68,9 @@ def with_minor_alleles(
     rows, samples, reads, depths = good_differences(batch, found, candidates)
     alleles = candidates.seen.take(rows)
     of_indel = np.exp(-alleles["weight"] / alleles["reads"])
-    rates = np.where(alleles["kind"] == SUBSTITUTE, usual_error_rates(model)[samples], of_indel)
+    rates = np.where(
+        alleles["kind"] == SUBSTITUTE, _of_substitutions(batch, model, alleles, samples), of_indel
+    )
     errors = np.minimum(depths.clip(1) * rates, reads)
     log_ratios = reads * np.log(reads / errors) - reads + errors  # Poisson
     chosen = (log_ratios > _LEAST_LOG_RATIO) & (reads >= _LEAST_READS)

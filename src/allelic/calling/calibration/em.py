@@ -11,7 +11,12 @@ import numpy as np
 from allelic.calling.calibration.errors import fit_errors, fit_errors_roughly
 from allelic.calling.calibration.exposure import Exposure, measure_exposure
 from allelic.calling.calibration.libraries import fit_artefacts, fit_reads, fit_true_loci
-from allelic.calling.calibration.pools import fit_error_spread, fit_spectrum, without_minor_alleles
+from allelic.calling.calibration.pools import (
+    of_the_majority,
+    fit_error_spread,
+    fit_spectrum,
+    with_minor_variants,
+)
 from allelic.calling.calibration.read_groups import pool_read_groups
 from allelic.calling.calibration.variation import fit_inbreeding, fit_variation
 from allelic.calling.checks.markers import MarkerSample, find_markers
@@ -57,13 +62,15 @@ def fit_model(alignments: Alignments, design: Design) -> Trace[Round]:
         inference = infer(batch, found, candidates, EVERYWHERE, last.model, design)
         markers = find_markers(inference.likelihoods, EVERYWHERE, inference.findings.cells)
         model = from_priors()
-        expected = fit_artefacts(model.libraries, last.model.libraries, inference, exposure)
+        expected = fit_artefacts(
+            model.libraries, last.model.libraries, with_minor_variants(inference), exposure
+        )
         fit_true_loci(model.libraries, inference, expected)
-        fit_variation(model.variation, last.model.variation, inference, expected, exposure)
+        majority = of_the_majority(expected, inference)
+        fit_variation(model.variation, last.model.variation, inference, majority, exposure)
         if inference.population:
             fit_inbreeding(model.variation, inference.population)
         if inference.pools:
-            expected = without_minor_alleles(expected, inference.pools)
             fit_spectrum(model, batch, inference, inference.pools, design.ploidy)
         if design.ploidy.pooled.any():
             fit_error_spread(model, batch, found, inference, expected)

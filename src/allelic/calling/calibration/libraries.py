@@ -12,7 +12,7 @@ from allelic.calling.calibration.exposure import (
     least_artefact_reads,
 )
 from allelic.calling.calibration.shrinkage import blend
-from allelic.calling.discovery.loci import KINDS, SNV
+from allelic.calling.discovery.loci import IN_REPEAT, KINDS, SNV
 from allelic.calling.evidence.depth import TELLING_MAPQ
 from allelic.calling.inference import Inference
 from allelic.calling.model.artefacts import CLEAN, Libraries
@@ -98,7 +98,9 @@ def fit_artefacts(
             rates[:, CLEAN] = 1
         libraries["artefact_rate"][:, kind] = rates
         scales[chosen] = np.where(informative[chosen], scale, 1)
-        only_errors[chosen] = artefacts[..., CLEAN] * scale
+        # The worst repeats pass for artefacts until their stutter is known, so those count as errors.
+        as_errors = 1 - variant * scale if kind == IN_REPEAT else artefacts[..., CLEAN] * scale
+        only_errors[chosen] = as_errors.clip(0)
     variant, homozygous = (
         np.minimum(calls[name] * scales, 1) for name in ("variant", "homozygous")
     )

@@ -4,7 +4,7 @@ import numpy as np
 
 from allelic.calling.calibration.libraries import Expected
 from allelic.calling.calibration.shrinkage import blend, excess, over
-from allelic.calling.discovery.loci import SNV
+from allelic.calling.discovery.loci import IN_REPEAT, SNV
 from allelic.calling.inference import Inference
 from allelic.calling.minor_alleles import good_differences
 from allelic.calling.model.spectrum import FRACTIONS, OCTAVES, STEPS_PER_OCTAVE
@@ -18,14 +18,30 @@ from allelic.reads.scan import SUBSTITUTE, Differences
 
 _PSEUDO_ALLELES = 1.0  # the weight of the prior spectrum, in each octave
 _PSEUDO_PAIRS = 200.0  # and of the prior spread, in pairs of like errors at one site
+_ENOUGH_STUTTERS, _PSEUDO_REPEATS = 5, 10.0  # reads that show a repeat's rate; the prior's weight
 _MOST_OF_A_SITE = 30  # a site with more times its expected errors says no more
 
 
-def without_minor_alleles(expected: Expected, pools: Pools) -> Expected:
-    only_errors, minor = expected.only_errors.copy(), pools.shares["haplotype"] > 0
-    cells = pools.shares["locus"][minor], pools.shares["sample"][minor]
-    np.multiply.at(only_errors, cells, pools.absent[minor])
-    return expected._replace(only_errors=only_errors)
+def with_minor_variants(inference: Inference) -> Inference:
+    """A haploid's genotype takes minor alleles for artefacts, which must not raise their rates."""
+    if inference.pools is None:
+        return inference
+    calls, shares = inference.posteriors.calls.copy(), inference.pools.shares
+    has_none, alleles = 1 - calls["variant"], shares["haplotype"] > 0
+    cells = shares["locus"][alleles], shares["sample"][alleles]
+    np.multiply.at(has_none, cells, inference.pools.absent[alleles])
+    calls["variant"] = 1 - has_none
+    return inference._replace(posteriors=inference.posteriors._replace(calls=calls))
+
+
+def of_the_majority(expected: Expected, inference: Inference) -> Expected:
+    """The rates of variation are for a haploid's genotype. Minor alleles have their spectrum."""
+    if inference.pools is None:
+        return expected
+    variant, shares = expected.variant.copy(), inference.pools.shares
+    cells = shares["locus"], shares["sample"]
+    variant[cells] = inference.posteriors.calls["variant"][cells]
+    return expected._replace(variant=variant)
 
 
 def fit_spectrum(
@@ -58,7 +74,7 @@ def _chance_of_three(reads: Array) -> Array:
 def fit_error_spread(
     model: Model, batch: Batch, found: Differences, inference: Inference, expected: Expected
 ) -> None:
-    """By moments: how much oftener than by chance two good reads share a substitution."""
+    """For SNVs, by moments: how much oftener than by chance two good reads share a substitution."""
     rows, samples, reads, depths = good_differences(batch, found, inference.candidates)
     alleles, loci = inference.candidates.seen.take(rows), inference.likelihoods.of.loci
     locus = loci["start"].searchsorted(alleles["position"], "right") - 1
@@ -78,3 +94,19 @@ def fit_error_spread(
     spread = model.libraries["error_spread"]
     ratio = blend(np.exp(spread[:, SNV] ** 2), pairs, by_chance, _PSEUDO_PAIRS)
     spread[:, SNV] = np.sqrt(np.log(ratio.clip(1)))
+
+    stutters = (alleles["kind"] != SUBSTITUTE) & (alleles["context"] > 0)
+    usual = depths * np.exp(-alleles["weight"] / alleles["reads"])
+    for sample in np.unique(samples[stutters]).tolist():
+        chosen = stutters & (samples == sample) & (usual >= _ENOUGH_STUTTERS)
+        own = _variance_of_logs(reads[chosen], usual[chosen]) if chosen.any() else 0.0
+        variance = blend(
+            spread[sample, IN_REPEAT] ** 2, own * chosen.sum(), chosen.sum(), _PSEUDO_REPEATS
+        )
+        spread[sample, IN_REPEAT] = np.sqrt(variance)
+
+
+def _variance_of_logs(reads: Array, usual: Array) -> float:
+    """Of the repeats' own rates. It goes by two quantiles, which a few true indels do not move."""
+    middle, above = np.quantile(np.log(reads / usual), [0.5, 0.84])
+    return float(max((above - middle) ** 2 - np.mean(1 / reads), 0))

@@ -20,8 +20,8 @@ from allelic.calling.likelihood.fractions import (
     new_scratch,
 )
 from allelic.calling.likelihood.survey import Cell, survey_cell
-from allelic.calling.model.artefacts import Libraries, Library
-from allelic.calling.model.spectrum import FRACTIONS, LOG_STEP
+from allelic.calling.model.artefacts import CLEAN, Libraries, Library
+from allelic.calling.model.spectrum import FRACTIONS, LOG_STEP, STEPS_PER_OCTAVE
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 
 _MOST_ROUNDS, _SETTLED = 50, 0.02  # EM stops once no haplotype moves by so many fragments
@@ -153,6 +153,11 @@ def _profile(cell: Cell, work: _Work, others: Array, out: Share) -> None:
     nearest = min(int(-math.log(fitted) / LOG_STEP), len(FRACTIONS) - 1)
     area = min(math.sqrt(2 * math.pi / (fitted * count)) / LOG_STEP, 1.0)
     out.by_fraction[nearest] = max(out.by_fraction[nearest], area)
+    # An artefact was tried at the fitted fraction, but its rate is for anywhere in an octave.
+    width = 0.0
+    for step in range(len(FRACTIONS)):
+        width += out.by_fraction[step] / STEPS_PER_OCTAVE
+    out.absent *= 1.0 if out.winner == CLEAN else min(width, 1.0)
 
 
 @helper

@@ -14,7 +14,11 @@ from allelic.jit.compiled import Array, kernel
 def add_pools(hypotheses: Hypotheses, pools: Pools, sites: Sites, marginals: Marginals) -> None:
     """Set the pooled views' fractions, and let their minor alleles count as called."""
     first = pools.shares["locus"].searchsorted(np.arange(len(hypotheses.loci) + 1))
-    _add_pools(hypotheses, pools, first, sites.rows, sites.masks, new_scratch(), marginals)
+    # The commonest haplotype comes last, so that what explains it is the record's FILTER.
+    by_fraction = np.lexsort((pools.shares["fraction"], pools.shares["locus"]))
+    _add_pools(
+        hypotheses, pools, first, by_fraction, sites.rows, sites.masks, new_scratch(), marginals
+    )
 
 
 @kernel
@@ -22,6 +26,7 @@ def _add_pools(
     hypotheses: Hypotheses,
     pools: Pools,
     first: Array,
+    by_fraction: Array,
     sites: Array,
     site_masks: Array,
     scratch: Scratch,
@@ -33,7 +38,7 @@ def _add_pools(
             continue
         alleles = alleles_of(hypotheses.alleles, hypotheses.loci[number])
         map_haplotypes(site, site_masks, alleles, masks_of(hypotheses.haplotypes, number), scratch)
-        for row in range(first[number], first[number + 1]):
+        for row in by_fraction[first[number] : first[number + 1]]:
             share = pools.shares[row]
             view, allele = out.views[index, share.sample], scratch.stand_in[share.haplotype]
             view.pooled, view.divided, view.kind = True, False, hypotheses.loci[number].kind
