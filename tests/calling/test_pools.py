@@ -7,9 +7,10 @@ import pysam
 import pytest
 
 import allelic
+from allelic.calling.model.artefacts import LIBRARY
 from allelic.cli import main
 from allelic.simulate import INSTRUMENTS, simulate
-from tests.calling.support import Bench, body, call_case, other_base, parse, passing
+from tests.calling.support import Bench, body, call_case, other_base, parse, passing, random_bases
 from tests.calling.test_variants import edited, snv
 
 AT = 1500
@@ -44,6 +45,27 @@ def test_a_minor_strain_is_found_and_its_intervals_cover(strains, tmp_path):
         (float(r["AF_LOW"].split(",")[0]), f, float(r["AF_HIGH"].split(",")[0])) for f, r in found
     ]
     assert 0.9 < np.mean([low <= fraction <= high for low, fraction, high in bounds]) < 0.995
+
+
+def test_minor_alleles_stand_out_of_damage_and_raise_no_rate_of_artefacts(tmp_path):
+    instrument = INSTRUMENTS["short"]._replace(deamination=0.01)
+    options = {"heterozygosity": 0.01, "instrument": instrument}
+    case = simulate(tmp_path, length=20_000, ploidy=1, mixture=0.25, depth=400, **options)
+    summary, records = call_case(case, tmp_path / "calls.vcf", ploidy="pool")
+    major, minor = (snvs_of(tmp_path / name) for name in ("truth.vcf.gz", "other.vcf.gz"))
+    called = {(r.position, r.alts[0]) for r in passing(records) if len(r.ref) == len(r.alts[0])}
+    assert len(minor - major) > 50
+    assert len((major | minor) ^ called) <= 0.02 * len(called)
+    assert (summary.model.libraries["artefact_rate"] < 2 * LIBRARY.priors(1)["artefact_rate"]).all()
+
+
+def test_a_minor_indel_in_a_deep_repeat_is_not_taken_for_stutter(tmp_path):
+    runs = (f"{random_bases(150, size)}G{'T' * size}G" for size in (10, 9, 11, 12, 8))
+    bench = Bench(tmp_path, "".join(runs) + random_bases(150, 1))
+    for copy in range(10):
+        bench.cover([(151, 0, "T")] if copy == 0 else [], step=1)
+    [record] = passing(bench.call(ploidy="pool"))
+    assert float(record["AF"]) == pytest.approx(0.1, abs=0.03)
 
 
 def test_a_pool_gives_the_same_records_however_it_is_split(strains, tmp_path, request):

@@ -32,7 +32,7 @@ from allelic.workers import Executor, Threads
 if TYPE_CHECKING:
     from allelic.genetics.groups import Groups
 
-DEEPER_IN_POOLS = 8  # which keeps 32,000x, where a pool's errors and not its reads set the limit
+_DEEPER_IN_POOLS = 8  # which keeps 32,000x, where a pool's errors and not its reads set the limit
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +48,7 @@ class Options(ReadOptions):
     primers: StrPath | None = None
     pedigree: StrPath | None = None
     gvcf: bool = False
+    is_tumour: bool = False
     executor: Executor | None = None
 
     def __post_init__(self) -> None:
@@ -109,9 +110,11 @@ def _open(names: Sequence[str], options: Options, scratch: Path, threads: Thread
         None if options.primers is None else read_primers(options.primers, reference),
         families,
     )
-    if design.ploidy.pooled.all():
-        alignments = replace(alignments, depth_factor=DEEPER_IN_POOLS)
-    rounds = fit_model(alignments, design).states if options.model is None else ()
+    if design.ploidy.pooled.all() or options.is_tumour:
+        alignments = replace(alignments, depth_factor=_DEEPER_IN_POOLS)
+    rounds: tuple[Round, ...] = ()
+    if options.model is None:
+        rounds = fit_model(alignments, design, is_tumour=options.is_tumour).states
     model = rounds[-1].model if options.model is None else read_model(options.model, alignments)
     if families and rounds:  # before the long work; the whole run's markers are tried after it
         check_pedigree(

@@ -12,9 +12,9 @@ from allelic.calling.calibration.errors import fit_errors, fit_errors_roughly
 from allelic.calling.calibration.exposure import Exposure, measure_exposure
 from allelic.calling.calibration.libraries import fit_artefacts, fit_reads, fit_true_loci
 from allelic.calling.calibration.pools import (
-    of_the_majority,
     fit_error_spread,
     fit_spectrum,
+    of_the_majority,
     with_minor_variants,
 )
 from allelic.calling.calibration.read_groups import pool_read_groups
@@ -41,7 +41,7 @@ class Round(NamedTuple):
     markers: MarkerSample = MarkerSample()  # among the sampled reads
 
 
-def fit_model(alignments: Alignments, design: Design) -> Trace[Round]:
+def fit_model(alignments: Alignments, design: Design, *, is_tumour: bool = False) -> Trace[Round]:
     bases = min(max(_BASES_PER_SAMPLE * len(alignments.samples), _LEAST_BASES), _MOST_BASES)
     by_group = alignments.with_profiles(np.arange(len(alignments.groups)))
     batch = sample_batch(by_group, bases // len(alignments.sources))
@@ -72,7 +72,7 @@ def fit_model(alignments: Alignments, design: Design) -> Trace[Round]:
             fit_inbreeding(model.variation, inference.population)
         if inference.pools:
             fit_spectrum(model, batch, inference, inference.pools, design.ploidy)
-        if design.ploidy.pooled.any():
+        if design.ploidy.pooled.any() or is_tumour:
             fit_error_spread(model, batch, found, inference, expected)
         fit_errors(model.profiles, batch, found, exposure, inference.likelihoods.of.loci, expected)
         model.tidy()

@@ -98,7 +98,7 @@ def fit_artefacts(
             rates[:, CLEAN] = 1
         libraries["artefact_rate"][:, kind] = rates
         scales[chosen] = np.where(informative[chosen], scale, 1)
-        # The worst repeats pass for artefacts until their stutter is known, so those count as errors.
+        # The worst repeats pass for artefacts until their stutter is known, so those count too.
         as_errors = 1 - variant * scale if kind == IN_REPEAT else artefacts[..., CLEAN] * scale
         only_errors[chosen] = as_errors.clip(0)
     variant, homozygous = (

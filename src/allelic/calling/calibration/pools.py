@@ -74,7 +74,7 @@ def _chance_of_three(reads: Array) -> Array:
 def fit_error_spread(
     model: Model, batch: Batch, found: Differences, inference: Inference, expected: Expected
 ) -> None:
-    """For SNVs, by moments: how much oftener than by chance two good reads share a substitution."""
+    """For SNVs it is by moments: how much oftener than by chance two good reads share one."""
     rows, samples, reads, depths = good_differences(batch, found, inference.candidates)
     alleles, loci = inference.candidates.seen.take(rows), inference.likelihoods.of.loci
     locus = loci["start"].searchsorted(alleles["position"], "right") - 1

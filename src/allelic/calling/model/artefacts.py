@@ -107,8 +107,8 @@ LIBRARY = Parameters(
     # ALT reads per REF read in a heterozygote, by kind of locus. Aligners favour the reference.
     allele_balance=Parameter((0.97, 0.9, 0.9), 0.5, 1.05),
     overdispersion=Parameter(0.002, 1e-3, 0.05),  # the correlation between two reads of a locus
-    # In a pool, the standard deviation of the log of a site's errors about those of its kind. It is
-    # fitted for SNVs; stutter differs about threefold between repeats of one length.
+    # The standard deviation of the log of a site's errors about those of its kind, in a pool or a
+    # tumour. Stutter differs about threefold between repeats of one length.
     error_spread=Parameter((0.7, 0.8, 1.1), 0.3, 3),
     artefact_rate=Parameter(np.array([each.rates for each in EXPLANATIONS]).T, 1e-9, 1e4),
     traits=Parameter([_VARIANT_TRAITS] * len(KINDS), 1e-3, 1),  # of true variants

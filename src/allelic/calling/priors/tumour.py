@@ -20,7 +20,8 @@ class Cause(IntEnum):
     OF_NORMAL_LIBRARY = 3
     INHERITED = 4
     CONTAMINANT = 5
-    ERRORS = 6  # or one of the likelihood's artefacts
+    ARTEFACT = 6  # one of the likelihood's
+    ERRORS = 7
 
 
 class Rates(NamedTuple):
@@ -61,6 +62,7 @@ class Terms(NamedTuple):
     heterozygous: Array
     homozygous: Array
     contaminant: Array
+    artefacts: Array  # that the reads give away
     errors: Array
 
 
@@ -80,9 +82,10 @@ _STRANGERS, _STRANGERS_HOMOZYGOUS = 7 / 18, 1 / 7
 _BETWEEN_SAMPLES, _OF_CONTAMINANTS = 0.5, 0.2
 _HETEROZYGOTE_SPREAD = 0.2  # of the log odds of its fraction, by biases of alignment and capture
 _ODD_INHERITED = 0.03  # the share that is at any fraction in the tumour, as in a short deletion
-# By explanation, the chance that the normal has the artefact too. A paralog is in the genome, and
-# only another length of read hides it.
-_RECURS = np.select([TOUCHED == PARALOGOUS_READS, TOUCHED != ANY_READS], [0.9, 0.5])
+# The chance that the normal has an artefact too. A paralog or a hot spot comes of the sequence, and
+# only another chemistry or length of read hides it.
+_OF_THE_GENOME = 0.9
+_RECURS = np.select([TOUCHED == PARALOGOUS_READS, TOUCHED != ANY_READS], [_OF_THE_GENOME, 0.5])
 _LIKELIEST = 0.3  # of any one cause, so that an allele's absence stays likelier
 _EDGES = np.exp(-LOG_STEP * np.arange(len(FRACTIONS) + 1))
 
@@ -128,7 +131,8 @@ def terms_of(rows: Array, minor: Array, pair: Pair) -> Terms:
     tumour, normal = np.exp(rows["by_fraction"].astype(float)).transpose(1, 0, 2)
     absent = np.exp(rows["absent"].astype(float)).T
     spreads = pair.error_spread[:, rows["locus_kind"]]
-    hot_spots = hot_spot_chances(rows["error_rate"].T.clip(1e-8), spreads)
+    error_rates = rows["error_rate"].T.clip(1e-8)
+    hot_spots = hot_spot_chances(error_rates, spreads)
     hot = hot_spots[TUMOUR] * tumour, hot_spots[NORMAL] * normal * pair.has_normal
     tumour_quiet, normal_quiet = (absent[each] + hot[each].sum(axis=1) for each in (TUMOUR, NORMAL))
     similar = normal @ _SIMILAR.T
@@ -140,9 +144,11 @@ def terms_of(rows: Array, minor: Array, pair: Pair) -> Terms:
     contaminant = [1 - _STRANGERS_HOMOZYGOUS, _STRANGERS_HOMOZYGOUS] @ _near(
         strangers[:, 0], _OF_CONTAMINANTS
     )
-    # A site that errs often does so in both samples half of the time.
-    in_both = (hot[TUMOUR] * similar).sum(axis=1)
-    noise = (hot[TUMOUR].sum(axis=1) * normal_quiet + in_both) / 2
+    # A hot spot that recurs multiplies each sample's own rate, which damage may set far apart.
+    steps = np.rint(np.log(error_rates[TUMOUR] / error_rates[NORMAL]) / LOG_STEP).astype(int)
+    in_normal = (np.arange(len(FRACTIONS)) + steps.clip(0)[:, None]).clip(max=len(FRACTIONS) - 1)
+    in_both = (hot[TUMOUR] * np.take_along_axis(similar, in_normal, axis=1)).sum(axis=1)
+    noise = (1 - _OF_THE_GENOME) * hot[TUMOUR].sum(axis=1) * normal_quiet + _OF_THE_GENOME * in_both
     recurs = _RECURS[rows["winner"][:, TUMOUR]]
     alike = (normal * _near(rows["fraction"][:, TUMOUR], _BETWEEN_SAMPLES)).sum(axis=1)
     return Terms(
@@ -155,7 +161,8 @@ def terms_of(rows: Array, minor: Array, pair: Pair) -> Terms:
         heterozygous * (normal @ _HETEROZYGOUS),
         homozygous * (normal @ _HOMOZYGOUS),
         tumour @ contaminant * normal_quiet * (pair.contamination > 0),
-        absent[TUMOUR] * ((1 - recurs) * normal_quiet + recurs * alike) + noise,
+        absent[TUMOUR] * (recurs > 0) * ((1 - recurs) * normal_quiet + recurs * alike),
+        absent[TUMOUR] * (recurs == 0) * normal_quiet + noise,
     )
 
 
@@ -195,6 +202,7 @@ def weigh_causes(rows: Array, terms: Terms, somatic: Array, pair: Pair, fit: Tum
     out[Cause.INHERITED] += (unlisted * homozygous + carried[1]) * terms.homozygous
     strangers = _STRANGERS * fit.unlisted * rows["typical_rate"] + sum(carried)
     out[Cause.CONTAMINANT] = strangers * terms.contaminant
+    out[Cause.ARTEFACT] = terms.artefacts
     out[Cause.ERRORS] = terms.errors + 1e-300
     return out
 

@@ -24,7 +24,8 @@ _CAUSES = {
     Cause.OF_NORMAL_LIBRARY: "an artefact of the normal's library",
     Cause.INHERITED: "an inherited allele",
     Cause.CONTAMINANT: "another person's allele",
-    Cause.ERRORS: "errors, or an artefact that the reads give away",
+    Cause.ARTEFACT: "an artefact of strand, read ends or mapping",
+    Cause.ERRORS: "errors, at their usual rate or at a hot spot",
 }
 _WORTH_NAMING = 1e-6
 

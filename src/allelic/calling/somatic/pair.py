@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.priors.tumour import NORMAL, TUMOUR
-from allelic.calling.run import DEEPER_IN_POOLS, Options, Run
+from allelic.calling.run import Options, Run
 from allelic.calling.shard import make_shards
 from allelic.calling.somatic.alleles import Shown
 from allelic.calling.somatic.shard import Scan, scan_shard
@@ -43,6 +43,7 @@ class PairOptions(Options):
     population_prior: bool = False
     snvs_only: bool = False
     model: None = None
+    is_tumour: bool = True
 
     def __post_init__(self) -> None:
         if not self.tumour:
@@ -73,7 +74,6 @@ class PairOptions(Options):
             groups=tuple(
                 g._replace(sample=r) for g, r in zip(alignments.groups, roles, strict=True)
             ),
-            depth_factor=DEEPER_IN_POOLS,
         )
         return paired.with_profiles(np.array(roles)), regions
 

@@ -31,6 +31,7 @@ _OF_CAUSE = {
     Cause.OF_NORMAL_LIBRARY: "InNormal",
     Cause.INHERITED: "Germline",
     Cause.CONTAMINANT: "Contamination",
+    Cause.ARTEFACT: "Errors",  # which its own name replaces
     Cause.ERRORS: "Errors",
 }
 _BY_CAUSE = np.array([VERDICTS.index(_OF_CAUSE[cause]) for cause in Cause])
@@ -61,7 +62,7 @@ def verdicts_of(rows: Array, posteriors: Array) -> Array:
         posteriors[Cause.SOMATIC] > 0.5, Cause.SOMATIC, posteriors[1:].argmax(axis=0) + 1
     )
     winners = _BY_WINNER[rows["winner"][:, TUMOUR]]
-    verdicts = np.where(rival == Cause.ERRORS, winners, _BY_CAUSE[rival])
+    verdicts = np.where(rival == Cause.ARTEFACT, winners, _BY_CAUSE[rival])
     return np.where(rows["low_complexity"], VERDICTS.index("LowComplexity"), verdicts)
 
 
