@@ -13,7 +13,7 @@ from benchmarks.harness import Bench, Figure, JobError, Python, Row
 
 MODULES = (
     *("call", "count", "genome", "pools", "somatic"),
-    *("cohort", "accuracy", "genotype", "freq", "coverage", "site_freq", "haplotypes"),
+    *("cohort", "join", "accuracy", "genotype", "freq", "coverage", "site_freq", "haplotypes"),
 )
 TIMING_HEADER = (
     *("Feature", "Input", "Interface", "CPU s", "Wall s", "Peak MB"),

@@ -8,6 +8,7 @@ from allelic.errors import AllelicError, AllelicWarning
 if TYPE_CHECKING:
     from allelic.calling.explain import explain
     from allelic.calling.job import CallSummary, call
+    from allelic.calling.join.job import JoinSummary, join
     from allelic.calling.somatic.explain import explain_somatic
     from allelic.calling.somatic.job import somatic
     from allelic.calling.somatic.summary import SomaticSummary
@@ -31,6 +32,7 @@ __all__ = [
     "Genotyping",
     "HaplotypeStudy",
     "Haplotypes",
+    "JoinSummary",
     "SomaticSummary",
     "Study",
     "call",
@@ -40,6 +42,7 @@ __all__ = [
     "freq",
     "genotype",
     "haplotypes",
+    "join",
     "somatic",
 ]
 _HOMES = {
@@ -52,6 +55,7 @@ _HOMES = {
     "HaplotypeStudy": "phenotypes.haplotypes.results",
     "Haplotypes": "phenotypes.haplotypes.results",
     "SomaticSummary": "calling.somatic.summary",
+    "JoinSummary": "calling.join.job",
     "Study": "phenotypes",
     "call": "calling.job",
     "count": "counting.job",
@@ -61,6 +65,7 @@ _HOMES = {
     "genotype": "mixture.job",
     "haplotypes": "phenotypes.haplotypes.job",
     "somatic": "calling.somatic.job",
+    "join": "calling.join.job",
 }
 
 

@@ -6,7 +6,9 @@ import signal
 import pytest
 from distributed import Client, LocalCluster
 
+import allelic
 from allelic import workers
+from allelic.calling.join import plan
 from allelic.cli import main
 from tests.calling.support import body, call_case
 
@@ -42,3 +44,14 @@ def test_a_worker_may_be_killed_midway(cluster, genome, genome_calls, tmp_path, 
         call_case(genome, tmp_path / "out.vcf", executor=client, progress=kill_one)
     assert killed[0] > 3
     assert body(tmp_path / "out.vcf") == body(genome_calls[0])
+
+
+def test_join_gives_the_local_records(cluster, cohort, tmp_path, monkeypatch):
+    monkeypatch.setattr(plan, "SHARD_BYTES", 1)
+    gvcfs = [str(tmp_path / f"{number}.g.vcf") for number in range(3)]  # so they need copies
+    for bam, path in zip(cohort.bams, gvcfs, strict=False):
+        allelic.call(bam, reference=cohort.reference, output=path, gvcf=True)
+    words = ["join", *gvcfs, "-f", str(cohort.reference), "-o"]
+    assert main([*words, str(tmp_path / "local.vcf")]) == 0
+    assert main([*words, str(tmp_path / "out.vcf"), "--scheduler", cluster.scheduler_address]) == 0
+    assert body(tmp_path / "out.vcf") == body(tmp_path / "local.vcf") != []

@@ -102,8 +102,10 @@ def test_gvcf_blocks_tile_what_is_covered(bench):
 
 def test_a_gvcf_holds_the_plain_calls_whatever_the_shards(genome, genome_calls, tmp_path, request):
     _, records = call_case(genome, tmp_path / "whole.vcf", gvcf=True)
-    variants = [(r.position, r.alts[:-1], r["GT"]) for r in records if "END" not in r.info]
+    calls = [r for r in records if "END" not in r.info and r.filter != "RefCall"]
+    variants = [(r.position, r.alts[:-1], r["GT"]) for r in calls]
     assert variants == [(r.position, r.alts, r["GT"]) for r in parse(genome_calls[0])]
+    assert {r["GT"] for r in records if r.filter == "RefCall"} - {"./."} == {"0/0"}
     request.getfixturevalue("tiny_shards")
     call_case(genome, tmp_path / "split.vcf", gvcf=True)
     assert body(tmp_path / "split.vcf") == body(tmp_path / "whole.vcf")
@@ -284,7 +286,7 @@ def test_a_gvcf_has_the_models_likelihoods(bench, tmp_path, reads, quality):
     bench.cover([(AT, 1, base)], span=(1450, 1450 + reads), step=1, quality=quality)
     panel = write_panel(tmp_path / "panel.vcf", [("c", AT + 1, ".", bench.reference[AT], base)])
     [asked] = bench.call(sites=panel)
-    block = block_at(bench.call(gvcf=True, regions=f"c:{AT + 1}"), AT + 1)
+    [block] = bench.call(gvcf=True, regions=f"c:{AT + 1}")  # or the record of a weak allele
     phreds = [[int(n) for n in record["PL"].split(",")] for record in (block, asked)]
     assert phreds[0][:2] == pytest.approx(phreds[1][:2], abs=2)
     assert phreds[0][2] == pytest.approx(phreds[1][2], abs=8)

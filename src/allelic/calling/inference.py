@@ -18,6 +18,7 @@ from allelic.calling.likelihood.cells import Findings, weigh_genotypes
 from allelic.calling.likelihood.phase import UNPHASED, Phases, link_loci, phase_gains
 from allelic.calling.likelihood.pools import weigh_pools
 from allelic.calling.minor_alleles import with_minor_alleles
+from allelic.calling.model.variation import Variations
 from allelic.calling.model.whole import Model
 from allelic.calling.primers import mask_primers
 from allelic.calling.priors.cohort import Population, in_population
@@ -139,13 +140,7 @@ def infer(
     )
     loci = hypotheses.loci
     likelihoods, findings = weigh_genotypes(hypotheses, evidence, model.libraries)
-    posteriors, population = each_alone(likelihoods, model.variation), None
-    if len(model.variation) > 1:
-        kin = design.families.kin if design.families else None
-        jointly, population = in_population(
-            likelihoods, posteriors, model.variation, design.groups, kin
-        )
-        posteriors = jointly if design.population_prior else posteriors
+    posteriors, population = apply_priors(likelihoods, model.variation, design)
     pools, pooled = None, design.ploidy.pooled_at(loci["key"])
     if pooled.any():
         shares = weigh_pools(hypotheses, evidence, model.libraries, pooled)
@@ -156,6 +151,18 @@ def infer(
     return Inference(
         candidates, observations, evidence, likelihoods, findings, posteriors, population, pools
     )
+
+
+def apply_priors(
+    likelihoods: Likelihoods, variation: Variations, design: Design
+) -> tuple[Posteriors, Population | None]:
+    """Each sample's own rates, and in a cohort the others' alleles."""
+    alone = each_alone(likelihoods, variation)
+    if len(variation) == 1:
+        return alone, None
+    kin = design.families.kin if design.families else None
+    jointly, population = in_population(likelihoods, alone, variation, design.groups, kin)
+    return jointly if design.population_prior else alone, population
 
 
 def with_neighbours(inference: Inference, batch: Batch, model: Model, design: Design) -> Inference:

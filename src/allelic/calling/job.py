@@ -14,7 +14,7 @@ from allelic.calling.checks.markers import MarkerSample
 from allelic.calling.model.saved import to_json
 from allelic.calling.model.whole import Model
 from allelic.calling.output.filters import filter_definitions
-from allelic.calling.output.gvcf import NON_REF_DEFINITION
+from allelic.calling.output.gvcf import gvcf_definitions
 from allelic.calling.output.phase_sets import has_long_reads
 from allelic.calling.output.statistics import Statistics
 from allelic.calling.run import Options, Run, start
@@ -224,7 +224,8 @@ def _bgzipped(records: Records) -> bytes:
 
 def _header(run: Run, command_line: Sequence[str]) -> bytes:
     reference = run.job.alignments.reference
-    symbols = run.panel.symbols if run.panel else [NON_REF_DEFINITION] * run.job.design.gvcf
+    in_gvcf = gvcf_definitions(run.job.model) if run.job.design.gvcf else []
+    symbols = run.panel.symbols if run.panel else in_gvcf
     return vcf.header(
         contigs=zip(reference.contigs, reference.lengths.tolist(), strict=True),
         fields=run.job.fields,

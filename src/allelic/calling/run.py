@@ -103,7 +103,7 @@ def _open(names: Sequence[str], options: Options, scratch: Path, threads: Thread
     )
     design = Design(
         ploidy,
-        _group_numbers(options.groups, samples),
+        group_numbers(options.groups, samples),
         options.population_prior,
         options.min_base_quality,
         options.gvcf,
@@ -133,7 +133,7 @@ def _open(names: Sequence[str], options: Options, scratch: Path, threads: Thread
     return Run(job, rounds, regions, panel, threads, given_sexes, sexes)
 
 
-def _group_numbers(groups: "Groups | None", samples: Sequence[str]) -> Array:
+def group_numbers(groups: "Groups | None", samples: Sequence[str]) -> Array:
     if groups is None:
         return np.zeros(len(samples), np.int64)
     from allelic.genetics.groups import read_groups

@@ -15,7 +15,7 @@ from allelic.calling.model.whole import Model
 from allelic.calling.output.consensus import Edit, consensus_edits
 from allelic.calling.output.fields import Shown, tabulate
 from allelic.calling.output.filters import objections, verdicts
-from allelic.calling.output.gvcf import reference_blocks
+from allelic.calling.output.gvcf import Called, as_gvcf
 from allelic.calling.output.low_complexity import low_complexity_loci
 from allelic.calling.output.marginals import marginalise
 from allelic.calling.output.phase_sets import Joiner, left_open
@@ -23,10 +23,11 @@ from allelic.calling.output.pools import add_pools
 from allelic.calling.output.sites import Sites, find_sites
 from allelic.calling.output.statistics import Statistics, pool_coverage, summarise
 from allelic.calling.output.track import Track, track_of
+from allelic.calling.output.weak_alleles import infer_weak
 from allelic.calling.panel import check_size, place_panel
 from allelic.files.panel import Panel
 from allelic.files.record_text import record_text
-from allelic.files.records import Field, Records, concatenate
+from allelic.files.records import Field, Records
 from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments
 from allelic.reads.batch import Batch, load_batch
@@ -115,11 +116,10 @@ def call_shard(job: Job, shard: Shard) -> Output:
         lengths, primers = reference.lengths, design.primers
         track = track_of(batch, candidates.coverage, shown, chosen, shard.counted, lengths, primers)
     if design.gvcf:
-        starts, blocks = reference_blocks(
-            batch, inference, sites, shard.shown, model, design.ploidy, reference.contigs
-        )
-        records = concatenate([records, records._replace(columns=blocks)])
-        chosen, keys = np.r_[chosen, len(keys) + np.arange(len(starts))], np.r_[keys, starts]
+        weak = infer_weak(batch, found, inference, sites, shard.blocks, model, design)
+        called = Called(inference, sites, records)
+        records, keys = as_gvcf(batch, called, weak, shard.shown, model, design, reference.contigs)
+        chosen = np.flatnonzero(contains(shard.shown, keys))
     chosen = chosen[keys[chosen].argsort(kind="stable")]
     records = records.take(chosen)
     markers = find_markers(inference.likelihoods, shard.counted, inference.findings.cells)

@@ -21,6 +21,7 @@ from allelic.errors import AllelicError, AllelicWarning, UsageError
 COMMANDS = {
     "call": "call SNVs and indels from aligned reads",
     "somatic": "call the mutations of a tumour",
+    "join": "genotype a cohort from its samples' gVCFs",
     "count": "count the alleles in aligned reads",
     "genotype": "call SNVs from an allele-count table",
     "freq": "estimate allele frequencies from phenotypes or genotype likelihoods",

@@ -14,9 +14,11 @@ from allelic.reads.alignments import Alignments
 from allelic.reads.buffer import Buffer
 from allelic.reads.cigars import stretches_of
 from allelic.reads.records import (
+    READ,
     SKIP,
     Codes,
     Data,
+    Fate,
     Fates,
     Read,
     Reads,
@@ -143,6 +145,23 @@ def assemble(buffer: Buffer, alignments: Alignments, reads: Reads) -> Batch:
         keys if len(keys) else np.array([LAST_KEY]),
         starts if len(keys) else np.zeros(2, np.int64),
         buffer.store.fates.copy(),
+        np.empty(0, np.int64),
+        np.empty(0, np.float32),
+    )
+
+
+def without_reads(reference: Reference, spans: Spans, samples: int) -> Batch:
+    """The reference around some spans, which may overlap."""
+    islands = rounded_out(widened(spans, PADDING), GRAIN)
+    return Batch(
+        np.empty(0, np.uint8),
+        0,
+        np.empty(0, READ),
+        np.zeros(samples + 1, np.int64),
+        _codes(reference, islands),
+        islands[:, 0].copy(),
+        np.r_[0, np.cumsum(islands[:, 1] - islands[:, 0])],
+        np.zeros(len(Fate), np.int64),
         np.empty(0, np.int64),
         np.empty(0, np.float32),
     )

@@ -180,14 +180,14 @@ def _new_mutation_quality(shown: Shown) -> Column:
 
 
 def _posteriors(shown: Shown) -> Column:
-    return _only(Column(shown.marginals.posteriors, shown.views["genotypes"]), shown.has_posteriors)
+    return only(Column(shown.marginals.posteriors, shown.views["genotypes"]), shown.has_posteriors)
 
 
 def _dosages(shown: Shown) -> Column:
-    return _only(_without_reference(shown.marginals.dosages, shown.alleles), shown.has_posteriors)
+    return only(_without_reference(shown.marginals.dosages, shown.alleles), shown.has_posteriors)
 
 
-def _only(column: Column, known: Array) -> Column:
+def only(column: Column, known: Array) -> Column:
     """The column, with a single missing value in each cell that is not ``known`` or is empty."""
     known = known & (column.sizes > 0)
     sizes = np.where(known, column.sizes, 1)
@@ -210,7 +210,7 @@ def _fractions(shown: Shown, side: int) -> Column:
     reads, kinds = (each.repeat(shown.alleles.ravel()) for each in (reads, shown.views["kind"]))
     bounds = fraction_bounds(shown.marginals.fractions, reads, kinds, side)
     is_pooled = shown.views["pooled"]
-    values, sizes = _only(_without_reference(bounds, shown.alleles), is_pooled)
+    values, sizes = only(_without_reference(bounds, shown.alleles), is_pooled)
     has_pool = np.broadcast_to(is_pooled.any(axis=1, keepdims=True), sizes.shape)
     return Column(values[has_pool.repeat(sizes.ravel())], sizes * has_pool)
 
@@ -240,7 +240,9 @@ _field(
     _frequencies,
     IN_COHORTS,
 )
-_field(Field(INFO, "MQ", 1, "Float", "Root mean square MAPQ of the fragments"), _mapping_quality)
+MQ = _field(
+    Field(INFO, "MQ", 1, "Float", "Root mean square MAPQ of the fragments"), _mapping_quality
+)
 _field(
     Field(INFO, "REJECTED", ".", "String", "What explains a supported allele that no GT has"),
     _artefacts,
@@ -249,6 +251,11 @@ END = _field(
     Field(INFO, "END", 1, "Integer", "Last position of a reference block or a symbolic allele"),
     lambda shown: Column.of(shown.sites.rows["end"], shown.sites.rows["end"] > 0),
     IN_GVCF | IN_PANELS,
+)
+PARALOG = _field(
+    Field(INFO, "PARALOG", 1, "Float", "Chance that a paralog explains the reads, given 0/0", 4),
+    None,
+    IN_GVCF,
 )
 GT = _field(Field(FORMAT, "GT", 1, GENOTYPE, "Genotype"), _genotypes)
 GQ = _field(
@@ -268,11 +275,11 @@ _field(
         shown.marginals.depths[:, 0] + shown.marginals.depths[:, 1], shown.alleles
     ),
 )
-_field(
+ADF = _field(
     Field(FORMAT, "ADF", "R", "Integer", "Those on the forward strand"),
     lambda shown: Column(shown.marginals.depths[:, 0], shown.alleles),
 )
-_field(
+ADR = _field(
     Field(FORMAT, "ADR", "R", "Integer", "Those on the reverse strand"),
     lambda shown: Column(shown.marginals.depths[:, 1], shown.alleles),
 )

@@ -1,32 +1,90 @@
-"""A gVCF's reference blocks: how sure it is that nothing lies between the variants."""
+"""What a gVCF adds to the calls: weak alleles, and blocks that say how sure the reference is."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from allelic.calling.evidence.depth import fragment_depths
-from allelic.calling.inference import Inference, block_size
+from allelic.calling.inference import Design, Inference, block_size
+from allelic.calling.model.header_line import rates_line
 from allelic.calling.model.whole import Model
 from allelic.calling.output import fields
+from allelic.calling.output.marginals import marginalise
 from allelic.calling.output.reference_evidence import Margins, reference_margins
-from allelic.calling.output.sites import Sites
+from allelic.calling.output.sites import Sites, find_sites
 from allelic.files import records
-from allelic.files.records import Column, Field
+from allelic.files.records import Column, Field, Records, concatenate
 from allelic.files.text import MISSING, constant
 from allelic.genetics.ploidy import Ploidy
 from allelic.jit.compiled import Array, kernel, row_type
 from allelic.reads.batch import Batch
 from allelic.reads.records import BASES, Codes, N
-from allelic.reads.spans import LAST_KEY, POSITION_MASK
+from allelic.reads.spans import LAST_KEY, POSITION_MASK, Keys, Spans
 
-NON_REF_DEFINITION = 'ALT=<ID=NON_REF,Description="Any allele not listed">'
+_WEAK = "RefCall"  # DeepVariant's name
 _TOP_GQ = fields.TOP_GQ
-_BAND = np.searchsorted([1, 10, 20, 30], np.arange(_TOP_GQ + 1), "right")
+# Each reference read adds 3. A cohort's prior can outweigh the first few, so they have a band each,
+# and a new mutation in a child needs parents near 60.
+_BAND = np.searchsorted([1, 5, 8, 10, 14, 20, 30, 40, 50, 60], np.arange(_TOP_GQ + 1), "right")
 _BLOCK = row_type(start="i8", size="i8", reads="i8", depth="i4", quality="i4", ploidy="i4")
 
 
-def reference_blocks(
+class Called(NamedTuple):
+    inference: Inference
+    sites: Sites
+    records: Records
+
+
+def gvcf_definitions(model: Model) -> list[str]:
+    """The further lines of its header."""
+    return [
+        f'FILTER=<ID={_WEAK},Description="Too weak to call in this sample, but kept for a cohort">',
+        'ALT=<ID=NON_REF,Description="Any allele not listed">',
+        rates_line(model.variation[0]),
+    ]
+
+
+def as_gvcf(
+    batch: Batch,
+    called: Called,
+    weak: Inference,
+    shown: Spans,
+    model: Model,
+    design: Design,
+    contigs: tuple[str, ...],
+) -> tuple[Records, Keys]:
+    """The calls, then the weak alleles, then the blocks between them, and the keys of all."""
+    both = called, _uncalled(batch, weak, design.ploidy, called.records.fields, contigs)
+    sites = np.concatenate([each.sites.rows for each in both], dtype=called.sites.rows.dtype)
+    keys, blocks = _blocks(batch, called.inference, sites, shown, model, design.ploidy, contigs)
+    parts = [*map(_with_paralogs, both), called.records._replace(columns=blocks)]
+    return concatenate(parts), np.concatenate([*(each.sites.labels.keys for each in both), keys])
+
+
+def _uncalled(
+    batch: Batch, weak: Inference, ploidy: Ploidy, wanted: Sequence[Field], contigs: tuple[str, ...]
+) -> Called:
+    sites = find_sites(batch, weak, snvs_only=False)
+    none = np.zeros(len(sites.rows), np.int64)
+    shares = batch.shares_at(none, sites.rows["position"])[:, None]
+    shown = fields.Shown(sites, marginalise(weak, sites, ploidy), none[:, None], none, shares)
+    table = fields.tabulate(shown, tuple(wanted), contigs)
+    filters = {records.FILTER: Column.of_texts([_WEAK]).take(none)}
+    return Called(weak, sites, table._replace(columns={**table.columns, **filters}))
+
+
+def _with_paralogs(called: Called) -> Records:
+    """A cohort's prior needs them: a paralog's alleles recur as true ones do."""
+    chances = called.inference.likelihoods.paralogous[called.sites.rows["locus"], 0]
+    column = Column.of(chances, chances >= 10.0**-fields.PARALOG.decimals)
+    return called.records._replace(columns={**called.records.columns, fields.PARALOG: column})
+
+
+def _blocks(
     batch: Batch,
     inference: Inference,
-    sites: Sites,
+    sites: Array,
     shown: Array,
     model: Model,
     ploidy: Ploidy,
@@ -34,7 +92,8 @@ def reference_blocks(
 ) -> tuple[Array, dict[Field, Column]]:
     """The keys and fields of blocks of covered positions outside every record.
 
-    A block ends where GQ moves to another band, and has the least of its positions' values.
+    A block ends where GQ moves to another band, and has the least of its positions' values. A
+    position whose reads favour another allele is a block of its own.
     """
     copies, breaks = _territory(batch, sites, shown, ploidy, block_size(model))
     depth, trusted = fragment_depths(batch, 0)
@@ -64,7 +123,7 @@ def reference_blocks(
 
 
 def _territory(
-    batch: Batch, sites: Sites, shown: Array, ploidy: Ploidy, grid: int
+    batch: Batch, sites: Array, shown: Array, ploidy: Ploidy, grid: int
 ) -> tuple[Array, Array]:
     """By position: the ploidy, or 0 where no block may lie, and whether a block must start."""
     copies = np.zeros(len(batch.reference), np.int8)
@@ -74,7 +133,7 @@ def _territory(
         for step in range(steps.searchsorted(start, "right") - 1, steps.searchsorted(end)):
             low, high = batch.positions_of(np.clip(steps[step : step + 2], start, end))
             copies[low:high], breaks[low : low + 1] = ploidy.copies[step, 0], True
-    for position, length in sites.rows[["position", "length"]].tolist():
+    for position, length in sites[["position", "length"]].tolist():
         copies[position : position + length] = 0
     starts = batch.island_starts
     for key, start, end in zip(batch.island_keys, starts, starts[1:], strict=False):
@@ -101,6 +160,7 @@ def _find_blocks(
             quality = max(min(quality, here[index]), 0)
         block = blocks[max(count - 1, 0)]
         follows = count > 0 and block.start + block.size == position and not breaks[position]
+        follows = follows and here[0] >= 0 and least[count - 1, 0] >= 0
         if not (follows and _BAND[block.quality] == _BAND[quality]):
             block, count = blocks[count], count + 1
             block.start, block.size, block.reads, block.ploidy = position, 0, 0, ploidy[position]

@@ -37,6 +37,16 @@ def describe_filters(statistics: Statistics) -> str:
     return ", ".join(f"{count:,} {name}" for name, count in counts if count) or "none"
 
 
+def describe_calls(statistics: Statistics) -> str:
+    return (
+        f"calls  {statistics.records:,} records: {statistics.snvs:,} SNVs, "
+        f"{statistics.indels:,} indels; "
+        f"Ti/Tv {ratio(statistics.transitions, statistics.transversions)}; "
+        f"het/hom {ratio(statistics.heterozygotes, statistics.homozygotes)}\n"
+        f"       filtered: {describe_filters(statistics)}"
+    )
+
+
 def ploidy_notes(samples: Sequence[str], statistics: Statistics) -> list[str]:
     """A sentence for each sample that looks like a mixture, or like another ploidy."""
     notes = [
@@ -90,11 +100,7 @@ def describe_run(samples: Sequence[str], model: Model, statistics: Statistics) -
     depth = typical(model.libraries["depth"])
     lines = [
         f"reads  {describe_reads(statistics.fates)}",
-        f"calls  {statistics.records:,} records: {statistics.snvs:,} SNVs, "
-        f"{statistics.indels:,} indels; "
-        f"Ti/Tv {ratio(statistics.transitions, statistics.transversions)}; "
-        f"het/hom {ratio(statistics.heterozygotes, statistics.homozygotes)}",
-        f"       filtered: {describe_filters(statistics)}",
+        describe_calls(statistics),
         f"model  {whose}{depth:,.{1 if depth >= 1 else 2}f}x; "
         f"an SNV per {snv_spacing(model.variation):,.0f} bases outside CpG, "
         f"{typical(model.variation['homozygous']):.0%} homozygous; "

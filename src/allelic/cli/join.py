@@ -1,0 +1,63 @@
+"""Genotype a cohort from its samples' gVCFs, with no reads.
+
+Make each gVCF once with call --gvcf, and join them all again whenever the cohort grows.
+"""
+
+import argparse
+import sys
+from contextlib import nullcontext
+
+from allelic.cli.reading import keywords_of, progress_display, read_names
+
+EXAMPLE = """\
+  allelic join *.g.vcf.gz -f ref.fa -o cohort.vcf.gz
+  allelic join -b gvcfs.txt -f ref.fa -r chr20 -o cohort.bcf"""
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("input").add_argument
+    add("reads", nargs="*", metavar="GVCF", help="one for each sample")
+    add("-b", "--gvcf-list", dest="bam_list", metavar="FILE", help="more of them, one path a line")
+    add("-f", "--fasta-ref", dest="reference", metavar="FASTA", required=True, help="the reference")
+    add("-r", "--regions", action="append", metavar="REGIONS", help="as chr1:1000-2000,chr2")
+    add("-R", "--regions-file", metavar="BED", help="regions from a file")
+    add("--threads", type=int, metavar="N", help="default: the cores that this process may use")
+
+    add = parser.add_argument_group("output").add_argument
+    add(
+        "-o", "--output", default="-", metavar="FILE", help=".vcf, .vcf.gz or .bcf; default: stdout"
+    )
+    add("--snvs-only", action="store_true", help="leave out indels")
+
+    add = parser.add_argument_group("model").add_argument
+    add("--ploidy", metavar="N|BUILD|FILE", help="as in call; default: that of each gVCF")
+    add("--sex", metavar="M|F|FILE", help="for a --ploidy that depends on it; a table or PED file")
+    add("--pedigree", metavar="PED", help="genotype relatives together, and find new mutations")
+    add("--groups", metavar="FILE", help="each sample's population, for its prior")
+    add(
+        "--no-population-prior",
+        dest="population_prior",
+        action="store_false",
+        help="genotype each sample on its own likelihoods alone",
+    )
+
+    add = parser.add_argument_group("cluster").add_argument
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
+
+
+def run(args: argparse.Namespace) -> None:
+    from allelic.calling.join.job import join
+    from allelic.calling.report.summary import describe_calls
+    from allelic.files.output import check_outputs
+    from allelic.workers import dask_client
+
+    check_outputs([args.output], [args.bam_list])
+    with (
+        progress_display("Joining") as progress,
+        dask_client(args.scheduler) if args.scheduler else nullcontext() as client,
+    ):
+        options = keywords_of(join, args)
+        options.update(executor=client, progress=progress)
+        summary = join(read_names(args), **options)
+    sys.stdout.flush()
+    print(describe_calls(summary.statistics), file=sys.stderr)
