@@ -9,6 +9,7 @@ from allelic.jit.compiled import Array, kernel
 from allelic.reads.spans import CONTIG_SHIFT, Keys
 
 _MINOR = np.r_[np.arange(0.5, 0.04, -0.02), 0.02, 0.005]  # the states: the rarer one's share
+_LOG_MINOR, _LOG_MAJOR = np.log(_MINOR), np.log1p(-_MINOR)
 _SWITCH = 12.0  # in nats: about one change of copy number in 10,000 heterozygotes, to any state
 _OUTLIERS = 0.05  # the share of markers that is at any fraction, as a mutation or a paralog is
 _MOST_READS = 150  # beyond which a marker's own bias outweighs the scatter of sampling
@@ -38,14 +39,15 @@ def fit_balance(markers: Array, allele_balance: float) -> Balance:
     depths = reads.sum(axis=1)
     states = np.empty(len(markers), np.uint8)
     scaled = reads * np.minimum(_MOST_READS / depths, 1)[:, None]
-    _viterbi(markers["key"] >> CONTIG_SHIFT, scaled, np.empty(len(markers), np.uint32), states)
+    switched = np.empty(len(markers), np.uint32)
+    _viterbi(markers["key"] >> CONTIG_SHIFT, scaled, np.zeros(len(_MINOR)), switched, states)
     return Balance(markers["key"].copy(), reads[:, 1] / depths, _MINOR[states])
 
 
 @kernel
-def _viterbi(contigs: Array, reads: Array, switched: Array, states: Array) -> None:
+def _viterbi(contigs: Array, reads: Array, scores: Array, switched: Array, states: Array) -> None:
     """``switched`` gets a bit for each state that is best entered from the best one before."""
-    scores, best, logs, others = np.zeros(len(_MINOR)), 0, np.log(_MINOR), np.log(1 - _MINOR)
+    best = 0
     for index in range(len(reads)):
         ref, alt = reads[index, 0], reads[index, 1]
         anywhere = _OUTLIERS * math.exp(
@@ -56,10 +58,11 @@ def _viterbi(contigs: Array, reads: Array, switched: Array, states: Array) -> No
         for state in range(len(_MINOR)):
             if scores[state] < floor:
                 scores[state], switched[index] = floor, switched[index] | 1 << state
-            either = math.exp(alt * logs[state] + ref * others[state])
-            either += math.exp(ref * logs[state] + alt * others[state])
+            either = math.exp(alt * _LOG_MINOR[state] + ref * _LOG_MAJOR[state])
+            either += math.exp(ref * _LOG_MINOR[state] + alt * _LOG_MAJOR[state])
             scores[state] += math.log(either / 2 + anywhere)
-        best = int(scores.argmax())
+        for state in range(len(_MINOR)):
+            best = state if scores[state] > scores[best] else best
     for index in range(len(reads) - 1, -1, -1):
         before, states[index] = states[index], best
         best = before if switched[index] >> best & 1 else best

@@ -34,6 +34,7 @@ _BY_FAMILY = [within(0.01, np.maximum(FAMILIES, 5)), within(0.01, FAMILIES), ove
 # The weight of each prior, in alleles. Tumours' burdens span five orders of magnitude.
 _PSEUDO_BURDEN, _PSEUDO_ALLELES, _PSEUDO_ARTEFACTS, _PSEUDO_UNLISTED = 0.3, 2.0, 4.0, 20.0
 _LEAKS = MOST_LEAK * np.exp(-LOG_STEP * np.arange(28))  # down to half a percent
+_COARSE = 4
 _AGAINST_A_LEAK = 3.0  # in nats, since most normals have none
 _COULD_BE_SOMATIC = 1e-4  # less, at any leak, and a row has no say in it
 
@@ -129,13 +130,14 @@ def _rates(
 
 
 def _leak(rows: Array, terms: Terms, weights: Array, fit: Tumour) -> float:
-    """The likeliest on a grid."""
+    """The likeliest on a grid, which is coarse until a leak shows."""
+    leaks = _LEAKS if fit.leak else _LEAKS[::_COARSE]
     others, priors = weights[Cause.SOMATIC + 1 :].sum(axis=0), chances(rows, fit.mutations)
     has_say = priors * (terms.tumour @ fit.mutations.by_fraction) > _COULD_BE_SOMATIC * others
     terms, others, priors = Terms._make(t[has_say] for t in terms), others[has_say], priors[has_say]
     logs = {
         leak: np.log(others + priors * (as_somatic(terms, leak) @ fit.mutations.by_fraction)).sum()
         - _AGAINST_A_LEAK * (leak > 0)
-        for leak in (0.0, *_LEAKS.tolist())
+        for leak in (0.0, *leaks.tolist())
     }
     return max(logs, key=logs.__getitem__)
