@@ -22,6 +22,7 @@ from allelic.calling.model.variation import Variations
 from allelic.calling.model.whole import Model
 from allelic.calling.primers import mask_primers
 from allelic.calling.priors.cohort import Population, in_population
+from allelic.calling.priors.collapsed import with_collapsed_copies
 from allelic.calling.priors.family import in_families
 from allelic.calling.priors.neighbourhood import Territory, with_neighbourhood
 from allelic.calling.priors.pool import Pools, in_pools
@@ -182,7 +183,7 @@ def with_neighbours(inference: Inference, batch: Batch, model: Model, design: De
         coverage=inference.candidates.coverage,
     )
     after = with_neighbourhood(likelihoods, before, model.variation, territory, priors)
-    return inference._replace(posteriors=after)
+    return inference._replace(posteriors=with_collapsed_copies(likelihoods, after, territory))
 
 
 def phase_calls(inference: Inference) -> Phases:
