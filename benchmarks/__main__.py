@@ -12,7 +12,7 @@ from pathlib import Path
 from benchmarks.harness import Bench, Figure, JobError, Python, Row
 
 MODULES = (
-    *("call", "count", "genome", "pools", "somatic"),
+    *("call", "count", "genome", "pools", "somatic", "families"),
     *("cohort", "join", "accuracy", "genotype", "freq", "coverage", "site_freq", "haplotypes"),
 )
 TIMING_HEADER = (

@@ -76,7 +76,7 @@ def test_one_mixed_sample_does_not_filter_the_others(tmp_path):
         ({"ploidy": 2}, 1, "is not haploid"),
         ({"ploidy": 1}, 2, "looks haploid"),
         ({"ploidy": 3}, 2, "is not diploid"),
-        ({"mixture": 0.3}, 2, "is not diploid"),
+        ({"mixture": 0.3}, 2, "is contaminated"),
         ({"ploidy": 1}, 1, None),
         ({"ploidy": 1, "instrument": "ont"}, 1, None),
         ({"paralogs": 2}, 2, None),

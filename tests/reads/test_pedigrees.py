@@ -23,6 +23,7 @@ def read(tmp_path):
         "f\tpa\t0\t0\t1\t0\nf ma 0 0 2 0\nf\tkid pa\tma 2 2\n",
         "f,pa,.,.,male,-9\r\n\r\nf,ma,NA,NA,female,-9\r\nf,KID,Pa,Ma,F,-9\r\n",
         "f,pa,,,1.0\nf,ma,,,2.0\nf,kid,pa,ma,2.0\n",
+        "Family,Sample,Father,Mother,Sex\nf,kid,pa,ma,2E+00\nTotal,,,,1\n",
         "#FID IID PAT MAT SEX\nf pa 0 0 1\nf kid pa ma 2\n",
         "Family ID\tIndividual ID\tPaternal ID\tMaternal ID\tGender\nf\tkid\tpa\tma\t2\n",
         "Our trios\n\nMother;Father;Proband;Sex\nma;pa;kid;F\n",
@@ -59,6 +60,7 @@ def test_a_sample_that_the_pedigree_lacks_is_named(read):
         ("f kid pa ma 1\nf kid 0 ma 1\n", "line 2: kid is listed again"),
         ("f kid pa ma 1\nf pa kid 0 1\n", "their own ancestor"),
         ("f a b c 1\n", "no two samples relatives, and lacks kid, pa, ma"),
+        ("Family,Father,Mother,Sex\nf,pa,ma,1\n", "line 2: the row has parents, but no sample"),
         ("kid pa ma\n", "columns must be family, sample, father, mother"),
     ],
 )

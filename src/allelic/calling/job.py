@@ -11,6 +11,7 @@ import numpy as np
 from allelic.calling.calibration.em import Round
 from allelic.calling.checks.kinship import check_pedigree
 from allelic.calling.checks.markers import MarkerSample
+from allelic.calling.checks.samples import Checks, check_samples
 from allelic.calling.model.saved import to_json
 from allelic.calling.model.whole import Model
 from allelic.calling.output.filters import filter_definitions
@@ -47,6 +48,7 @@ class CallSummary:
     model: Model
     rounds: tuple[Round, ...]  # of EM; none if the model was given
     statistics: Statistics
+    checks: Checks
 
     def __repr__(self) -> str:
         whose = self.samples[0] if len(self.samples) == 1 else f"{len(self.samples):,} samples"
@@ -62,6 +64,7 @@ class _Extras(NamedTuple):
 
     consensus: StrPath | None
     save_model: StrPath | None
+    json: StrPath | None
     report: StrPath | None
     plots: StrPath | None
 
@@ -85,6 +88,7 @@ class _Keywords(TypedDict, total=False):
     population_prior: bool
     model: StrPath | None
     save_model: StrPath | None
+    json: StrPath | None
     report: StrPath | None
     plots: StrPath | None
     threads: int | None
@@ -130,6 +134,7 @@ def call(
     population_prior: bool = True,
     model: StrPath | None = None,
     save_model: StrPath | None = None,
+    json: StrPath | None = None,
     report: StrPath | None = None,
     plots: StrPath | None = None,
     threads: int | None = None,
@@ -163,6 +168,7 @@ def call(
         population_prior: Whether a cohort's samples lean on each other.
         model: A saved model, to apply in place of fitting one.
         save_model: Where to write the model.
+        json: Where to write the summary, with the checks on each sample.
         report: Where to write an HTML report.
         plots: A folder for the report's figures.
         threads: By default, the cores that this process may use.
@@ -194,8 +200,8 @@ def call(
         raise UsageError("a gVCF is a file format: give an `output`")
     if consensus is not None and (sites is not None or snvs_only):
         raise UsageError("`consensus` needs every variant, so it excludes `sites` and `snvs_only`")
-    names, extras = file_names(reads), _Extras(consensus, save_model, report, plots)
-    outputs, inputs = [output, save_model, report], with_indexes([*names, *options.inputs()])
+    names, extras = file_names(reads), _Extras(consensus, save_model, json, report, plots)
+    outputs, inputs = [output, save_model, json, report], with_indexes([*names, *options.inputs()])
     check_outputs(outputs, inputs)
     finish = partial(_finish, options=options, extras=extras)
     with start(names, options, output) as run:
@@ -265,22 +271,32 @@ def _finish(
                 options.progress(done, len(shards))
         if options.is_whole:
             check_some_read_was_used(statistics.fates)
-        if families := job.design.families:
-            sampled = run.rounds[-1].markers if run.rounds else MarkerSample()
-            markers = (statistics.markers + sampled).markers(
-                job.alignments.reference.contigs, len(samples)
-            )
-            check_pedigree(markers, families.pedigree)
+        checks = _check(run, statistics)
 
     if extras.save_model is not None:
         with staged(extras.save_model) as draft:
             draft.write_text(to_json(job.model, job.alignments))
+    if extras.json is not None:
+        from allelic.calling.report.document import summary_json
+
+        with staged(extras.json) as draft:
+            draft.write_text(summary_json(job.model, statistics, checks))
     if reported:
         from allelic.calling.report.page import call_report
 
-        page = call_report(job, run.rounds, statistics, track)
+        page = call_report(job, run.rounds, statistics, track, checks)
         page.write(report=extras.report, plots=extras.plots)
-    return CallSummary(samples, job.model, run.rounds, statistics)
+    return CallSummary(samples, job.model, run.rounds, statistics, checks)
+
+
+def _check(run: Run, statistics: Statistics) -> Checks:
+    """The model's sample adds markers from all over the genome to those of a small region."""
+    job, sampled = run.job, run.rounds[-1].markers if run.rounds else MarkerSample()
+    samples, families = job.alignments.samples, job.design.families
+    markers = (statistics.markers + sampled).markers(job.alignments.reference.contigs, len(samples))
+    if families:
+        check_pedigree(markers, families.pedigree)
+    return check_samples(samples, markers, job.model, job.design, run.sexes, run.given_sexes)
 
 
 def _consensus_writer(run: Run, path: StrPath | None) -> AbstractContextManager[Sequences | None]:

@@ -122,7 +122,8 @@ def call_shard(job: Job, shard: Shard) -> Output:
         chosen = np.flatnonzero(contains(shard.shown, keys))
     chosen = chosen[keys[chosen].argsort(kind="stable")]
     records = records.take(chosen)
-    markers = find_markers(inference.likelihoods, shard.counted, inference.findings.cells)
+    evidence = inference.evidence
+    markers = find_markers(inference.likelihoods, evidence.sizes, shard.counted, evidence)
     statistics = statistics._replace(fates=batch.fates, records=records.size, markers=markers)
     if job.leaves_sets_open:
         part = left_open(records, keys[chosen], batch, inference, shown, shard.counted)

@@ -28,6 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--gvcf", action="store_true", help="add reference blocks")
     add("--snvs-only", action="store_true", help="leave out indels")
     add("--consensus", metavar="FASTA", help="write each sample's sequence, with N where unsure")
+    add("--json", metavar="FILE", help="write the summary; MultiQC shows one named *_mqc.json")
     add("--report", metavar="HTML", help="write a report on the fit and the calls")
     add("--plots", metavar="DIR", help="write the report's figures as SVG files")
     add(
@@ -64,7 +65,7 @@ def run(args: argparse.Namespace) -> None:
     from allelic.files.output import check_outputs
     from allelic.workers import dask_client
 
-    check_outputs([args.output, args.save_model, args.report], [args.bam_list])
+    check_outputs([args.output, args.save_model, args.json, args.report], [args.bam_list])
     with progress_display("Calling") as progress:
         if args.explain:
             from allelic.calling.explain import explain
@@ -77,6 +78,6 @@ def run(args: argparse.Namespace) -> None:
             summary = call(read_names(args), **options)
     sys.stdout.flush()
     print(
-        describe_run(summary.samples, summary.model, summary.statistics),
+        describe_run(summary.samples, summary.model, summary.statistics, summary.checks),
         file=sys.stderr,
     )

@@ -47,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from allelic.calling.join.job import join
-    from allelic.calling.report.summary import describe_calls
+    from allelic.calling.report.summary import describe_calls, first_notes
     from allelic.files.output import check_outputs
     from allelic.workers import dask_client
 
@@ -60,4 +60,5 @@ def run(args: argparse.Namespace) -> None:
         options.update(executor=client, progress=progress)
         summary = join(read_names(args), **options)
     sys.stdout.flush()
-    print(describe_calls(summary.statistics), file=sys.stderr)
+    notes = (f"note   {note}" for note in first_notes(summary.notes))
+    print(describe_calls(summary.statistics), *notes, sep="\n", file=sys.stderr)

@@ -98,9 +98,11 @@ def _links(
 
     for row in rows:
         where, child = f"{path}, line {row.line}", person(row, row.name)
-        if child is None:
-            raise AllelicError(f"{where}: the row has no sample")
         couple = person(row, row.father), person(row, row.mother)
+        if child is None:
+            if any(couple):
+                raise AllelicError(f"{where}: the row has parents, but no sample")
+            continue
         if listed.setdefault(child, couple) != couple:
             raise AllelicError(f"{where}: {row.name} is listed again, with other parents")
         for who, sex in ((child, sex_of(row.sex)), *zip(couple, _ROLES, strict=True)):

@@ -68,8 +68,9 @@ def _rows(path: StrPath, samples: Sequence[str]) -> Iterator[Person]:
 def _named_columns(table: Table, rows: list[Row], samples: Sequence[str]) -> list[int | None]:
     columns = [table.find(*names) for names in (_FAMILY, _NAME, _FATHER, _MOTHER, _SEX)]
     if columns[1] is None:  # of the other columns that name the most samples, the first
-        others = [at for at in range(len(table.header)) if at not in columns[2:]] or [0]
-        columns[1] = max(others, key=lambda at: len(set(samples) & {row.cells[at] for row in rows}))
+        others = (at for at in range(len(table.header)) if at not in columns[2:])
+        named = {at: len(set(samples) & {row.cells[at] for row in rows}) for at in others}
+        columns[1] = max(filter(named.get, named), key=named.__getitem__, default=None)
     return columns
 
 

@@ -1,5 +1,6 @@
 """Each sample's sex: one for all, a dict, a table or a PED file."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from allelic.errors import AllelicError, UsageError
@@ -9,10 +10,11 @@ from allelic.files.output import StrPath
 SexChoice = StrPath | Mapping[str, str | int]
 
 _SEXES = {"m": "M", "male": "M", "1": "M", "xy": "M", "f": "F", "female": "F", "2": "F", "xx": "F"}
+_AS_FLOAT = re.compile(r"(?<=\d)([.,]0+)?(e\+00)?$")  # as pandas and spreadsheets write numbers
 
 
 def sex_of(text: str) -> str | None:
-    return _SEXES.get(text.lower().removesuffix(".0"))  # as pandas writes a column with gaps
+    return _SEXES.get(_AS_FLOAT.sub("", text.lower()))
 
 
 def read_sexes(sexes: SexChoice, samples: Sequence[str]) -> dict[str, str]:

@@ -19,6 +19,7 @@ from allelic.calling.calibration.pools import (
 )
 from allelic.calling.calibration.read_groups import pool_read_groups
 from allelic.calling.calibration.variation import fit_inbreeding, fit_variation
+from allelic.calling.checks.contamination import estimate_contamination
 from allelic.calling.checks.markers import MarkerSample, find_markers
 from allelic.calling.discovery.candidates import find_candidates
 from allelic.calling.inference import Design, infer, prepare
@@ -60,8 +61,13 @@ def fit_model(alignments: Alignments, design: Design, *, is_tumour: bool = False
     def step(last: Round) -> Round:
         candidates = find_candidates(batch, found, last.model, design.ploidy.highest)
         inference = infer(batch, found, candidates, EVERYWHERE, last.model, design)
-        markers = find_markers(inference.likelihoods, EVERYWHERE, inference.findings.cells)
+        evidence = inference.evidence
+        markers = find_markers(inference.likelihoods, evidence.sizes, EVERYWHERE, evidence)
         model = from_priors()
+        if not is_tumour:  # whose lost and gained copies would pass for contamination
+            chosen = markers.markers(alignments.reference.contigs, len(alignments.samples))
+            estimates = estimate_contamination(chosen, last.model)
+            model.libraries["contamination"] = [each.share for each in estimates]
         expected = fit_artefacts(
             model.libraries, last.model.libraries, with_minor_variants(inference), exposure
         )

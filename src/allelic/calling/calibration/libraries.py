@@ -28,6 +28,7 @@ _PSEUDO_ARTEFACTS, _PSEUDO_TRAITS = 50.0, 60.0
 _INNER_STEPS = 30  # the rates converge slowly, so they get several steps on the same likelihoods
 _STRETCH, _EVENTS_PER_STRETCH = 512, 2  # about a fragment's length; more have one cause
 _SHOWS_BALANCE = 16  # reads, at which under 1% of heterozygotes have too few of an allele to call
+_SKEWS_BALANCE = 0.02  # a contaminant, who mostly has REF, then shifts it by more than its doubt
 _WELL_COVERED = 60  # a deeper locus weighs no more
 
 
@@ -88,10 +89,11 @@ def fit_artefacts(
                 )
             )[..., None]
         )
+        settled = variant + (1 - variant) * findings["contaminant"][chosen]
         rates = before = last["artefact_rate"][:, kind]
         for _ in range(_INNER_STEPS):
             factor = (rates / before).astype(np.float32)
-            scale = 1 / (variant + np.einsum("lse,se->ls", artefacts, factor) + 1e-30)
+            scale = 1 / (settled + np.einsum("lse,se->ls", artefacts, factor) + 1e-30)
             expected = np.einsum("lse,ls->se", found, scale) * factor
             priors = libraries["artefact_rate"][:, kind]
             rates = blend(priors, expected, typical, _PSEUDO_ARTEFACTS)
@@ -137,6 +139,7 @@ def fit_true_loci(libraries: Libraries, inference: Inference, expected: Expected
     # A heterozygote is called only with reads of both alleles, so shallow ones seem balanced.
     reads = own + others
     heterozygous *= expected.counted & (reads >= _SHOWS_BALANCE)
+    heterozygous *= libraries["contamination"] < _SKEWS_BALANCE
     damping = np.minimum(1, _WELL_COVERED / np.maximum(reads, 1))
     apart = variant / _crowding(variant, hypotheses.loci["key"])
     for kind in KINDS:

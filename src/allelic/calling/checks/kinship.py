@@ -27,6 +27,7 @@ _PLACE_BITS, _PLACES_FOR_DUPLICATES, _PLACES_FOR_RELATIVES = 14, 8, 24
 _SEGMENT_BITS, _SEGMENTS_FOR_SIBLINGS = 24, 10
 _DELETION_BITS = 22  # few deletions are longer
 _JACKKNIFE_GROUPS, _MOST_STEPS, _SETTLED = 12, 200, 1e-4
+_SURELY_VARIANT = 3e-4  # the likelihood of REF, at about two good reads; one may be an error
 _MOST_SITES = 3000  # for one pair; its kinship is then good to 0.01
 _FEW_SAMPLES = 12  # in more, frequencies are good enough to pick the pairs that are worth fitting
 _WORTH_FITTING, _PAIRS_PER_SAMPLE, _ROWS_AT_ONCE = 0.12, 4, 500  # the first is a correlation
@@ -38,7 +39,7 @@ class Relatives(NamedTuple):
     one: str
     other: str
     kinship: float  # 1/2 in duplicates, 1/4 in a parent and child or siblings, 0 in strangers
-    relation: str  # duplicates, parent and child, siblings, or second-degree relatives
+    relation: str  # duplicates, first-degree relatives or second-degree relatives
 
 
 class _Pair(NamedTuple):
@@ -104,11 +105,20 @@ def _fit(joint: Array, weights: Array, most: Array | float = 1.0) -> Array:
     return tables
 
 
-def _pair(markers: Markers, one: int, other: int) -> _Pair:
+def _carriers(markers: Markers) -> Array:
+    """By marker, the samples that surely have its ALT allele."""
+    carriers: Array = (markers.likelihoods[..., 0].astype(np.float32) < _SURELY_VARIANT).sum(axis=1)
+    return carriers
+
+
+def _pair(markers: Markers, carriers: Array, one: int, other: int) -> _Pair:
     first, second = (markers.likelihoods[:, each].astype(float) for each in (one, other))
     # Where both are surely REF, or either has no reads, there is nothing to learn.
     telling = (np.maximum(first, second)[:, 1] > 0.01) | (np.minimum(first, second)[:, 0] < 1)
     telling &= (first.prod(axis=1) < 1) & (second.prod(axis=1) < 1)
+    # A site that only their own few reads reveal would make them seem homozygous, and apart.
+    own = (first[:, 0] < _SURELY_VARIANT) * 1 + (second[:, 0] < _SURELY_VARIANT)
+    telling &= carriers > np.where(markers.is_deep[:, one] & markers.is_deep[:, other], 0, own)
     sites = np.flatnonzero(telling)[:_MOST_SITES]
     joint = (first[sites, :, None] * second[sites, None, :]).reshape(-1, 9) + 1e-9
     return _Pair(markers.keys[sites], joint, _fit(joint, np.ones((1, len(sites))))[0])
@@ -118,8 +128,9 @@ def find_relatives(markers: Markers, samples: tuple[str, ...]) -> list[Relatives
     """The pairs that are surely duplicates or close relatives, closest first."""
     found = []
     if len(np.unique(markers.keys >> _PLACE_BITS)) >= _PLACES_FOR_DUPLICATES:
+        carriers = _carriers(markers)
         for one, other in _likely_pairs(markers):
-            if relation := _relation(pair := _pair(markers, one, other)):
+            if relation := _relation(pair := _pair(markers, carriers, one, other)):
                 found.append(Relatives(samples[one], samples[other], pair.kinship, relation))
     return sorted(found, key=lambda each: -each.kinship)
 
@@ -131,9 +142,7 @@ def _relation(pair: _Pair) -> str | None:
         return None
     if pair.kinship - pair.margin(_PLACE_BITS, _PLACES_FOR_RELATIVES) < _THIRD_DEGREE:
         return None
-    if pair.kinship < _FIRST_DEGREE:
-        return "second-degree relatives"
-    return "siblings" if pair.excludes_descent() else "parent and child"
+    return f"{'second' if pair.kinship < _FIRST_DEGREE else 'first'}-degree relatives"
 
 
 def _likely_pairs(markers: Markers) -> Iterator[tuple[int, int]]:
@@ -159,9 +168,9 @@ def _likely_pairs(markers: Markers) -> Iterator[tuple[int, int]]:
 
 def check_pedigree(markers: Markers, pedigree: Pedigree) -> None:
     """Refuse a pedigree that the markers contradict. Too few markers contradict nothing."""
-    problems = []
+    problems, carriers = [], _carriers(markers)
     for one, role, other in pedigree.sampled_pairs():
-        if problem := _contradiction(_pair(markers, one, other), role):
+        if problem := _contradiction(_pair(markers, carriers, one, other), role):
             first, second = pedigree.people[one], pedigree.people[other]
             problems.append(f"{first} is not the {role} of {second} ({problem})")
     if problems:

@@ -8,14 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allelic.calling.discovery.haplotypes import masks_of
 from allelic.calling.discovery.loci import SNV
-from allelic.calling.evidence.depth import TELLING_MAPQ
-from allelic.calling.genotypes import Likelihoods
+from allelic.calling.evidence.fragments import Evidence, likelihoods_of
+from allelic.calling.genotypes import Hypotheses, Likelihoods
 from allelic.genetics.ploidy_builds import is_autosome
-from allelic.jit.compiled import Array
+from allelic.jit.compiled import Array, kernel
 from allelic.reads.spans import Keys, Spans, contains, contig_of
 
-LEAST_READS = 3  # of an allele that a sample may not have, for discovery to be sure to find it
+_LEAST_READS = 3  # of an allele that a sample may not have; fewer are seldom discovered
+_DEEP = 5  # fragments, of which four heterozygotes in five have two for ALT
+_SURE = 0.002  # a fragment counts if the other allele is so unlikely: about Q22, or MAPQ 27
+_MOST_READS = 80  # of one site, whose own biases outweigh chance in any more
 # Ten times what a check needs, since most of a large cohort's variants are rare; within 100 MB.
 _MOST_MARKERS, _FEWEST_MARKERS, _MOST_CELLS = 20_000, 2_000, 5_000_000
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing spreads neighbouring keys evenly
@@ -24,7 +28,13 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing spreads neighbourin
 class Markers(NamedTuple):
     keys: Keys
     likelihoods: Array  # (markers, samples, 3) all 1 where a sample is not diploid
-    reads: Array  # (markers, samples, 2) for REF and for ALT; 0 where they are not to be trusted
+    is_deep: Array  # (markers, samples) whether it has reads enough to show any variant
+    reads: Array  # (markers, samples, 2) the fragments that are surely REF, and surely ALT
+
+    @classmethod
+    def none(cls, samples: int) -> "Markers":
+        cells = np.empty((0, samples), bool)
+        return cls(np.empty(0, int), np.empty((0, samples, 3)), cells, np.empty((0, samples, 2)))
 
     def take(self, chosen: Array) -> "Markers":
         return Markers(*(column[chosen] for column in self))
@@ -49,7 +59,7 @@ class MarkerSample:
     def markers(self, contigs: tuple[str, ...], samples: int) -> Markers:
         """Those on autosomes."""
         if not self.parts:
-            return Markers(np.empty(0, int), np.empty((0, samples, 3)), np.empty((0, samples, 2)))
+            return Markers.none(samples)
         markers = self._lowest()
         numbers, of_key = np.unique(contig_of(markers.keys), return_inverse=True)
         return markers.take(np.array([is_autosome(contigs[n]) for n in numbers], bool)[of_key])
@@ -62,20 +72,36 @@ class MarkerSample:
 
 
 def find_markers(
-    likelihoods: Likelihoods, spans: Spans, findings: Array | None = None
+    likelihoods: Likelihoods, depths: Array, spans: Spans, evidence: Evidence | None = None
 ) -> MarkerSample:
-    """The loci in the spans that are one SNV. ``findings`` give the reads, if there are any."""
+    """The loci in the spans that are one SNV. ``depths`` are (loci, samples).
+
+    Without ``evidence`` they have no reads, which only contamination needs.
+    """
     hypotheses, loci = likelihoods.of, likelihoods.of.loci
     is_plain = (loci["kind"] == SNV) & (loci["alleles"] == 1) & contains(spans, loci["key"])
     chosen = np.flatnonzero(is_plain & (np.diff(hypotheses.haplotypes.first) > 1))
     is_diploid = (hypotheses.ploidy[chosen] == 2)[..., None]
     genotypes = (hypotheses.first[chosen][..., None] + np.arange(3)) * is_diploid
     logs = likelihoods.logs[genotypes] * is_diploid
-    reads = np.zeros((*logs.shape[:2], 2), np.uint16)
-    if findings is not None:
-        for allele, name in enumerate(("reference_reads", "main_reads")):
-            reads[..., allele] = findings[name][chosen].clip(max=np.iinfo(np.uint16).max)
-        reads *= is_diploid & (findings["main_mapq"][chosen] >= TELLING_MAPQ)[..., None]
+    reads = np.zeros((*logs.shape[:2], 2), np.uint8)
+    if evidence is not None:
+        _count_reads(hypotheses, evidence, chosen, reads)
     values = np.exp(logs - logs.max(axis=2, keepdims=True)).astype(np.float16)
-    varies = ((values[..., 0] < 1) | (reads[..., 1] >= LEAST_READS)).any(axis=1)
-    return MarkerSample((Markers(loci["key"][chosen], values, reads).take(varies),))
+    varies = ((values[..., 0] < 1) | (reads[..., 1] >= _LEAST_READS)).any(axis=1)
+    markers = Markers(loci["key"][chosen], values, depths[chosen] >= _DEEP, reads)
+    return MarkerSample((markers.take(varies),))
+
+
+@kernel
+def _count_reads(hypotheses: Hypotheses, evidence: Evidence, chosen: Array, out: Array) -> None:
+    for marker, number in enumerate(chosen):
+        haplotypes = len(masks_of(hypotheses.haplotypes, number))
+        for sample in range(out.shape[1]):
+            if hypotheses.ploidy[number, sample] == 2:
+                table = likelihoods_of(evidence, number, sample, haplotypes)
+                fragments = evidence.sizes[number, sample]
+                for index in range(min(fragments, _MOST_READS)):
+                    at = max(index, index * fragments // _MOST_READS) * haplotypes
+                    out[marker, sample, 0] += table[at + 1] < _SURE
+                    out[marker, sample, 1] += table[at] < _SURE

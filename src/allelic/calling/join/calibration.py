@@ -37,5 +37,6 @@ def _look_at(job: Job, window: Spans) -> list[tuple[Array, MarkerSample]]:
     for part in islice(load_loci(job.cohort, window, job.ploidy).parts, _MOST_PARTS):
         _, population = apply_priors(part.likelihoods, job.variation, job.design)
         if population:
-            found.append((population.for_descent, find_markers(part.likelihoods, window)))
+            markers = find_markers(part.likelihoods, part.cells["depth"], window)
+            found.append((population.for_descent, markers))
     return found

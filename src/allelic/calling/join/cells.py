@@ -15,7 +15,8 @@ _CELL = row_type(
     own="i8",  # its own mask for that one
     first="i4",  # of the rows that may overlap the locus
     last="i4",
-    ploidy="i4",  # of its row at the locus, or 0
+    ploidy="i4",  # of its row at the locus, or 0, as is the next
+    depth="i4",
     has_records="?",  # and not only blocks
     is_crowded="?",  # whether the locus had no room for one of its haplotypes
 )
@@ -55,4 +56,4 @@ def _find_cells(listed: Listed, loci: Loci, cells: Cells) -> None:
                 record = listed.stored.rows[row]
                 cell.has_records |= not record.is_block
                 if row == cell.first or record.key <= locus.key:
-                    cell.ploidy = record.ploidy
+                    cell.ploidy, cell.depth = record.ploidy, record.depth

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from allelic.calling.checks.kinship import Relatives, check_pedigree, find_relatives
 from allelic.calling.checks.markers import Markers, MarkerSample
+from allelic.calling.checks.samples import relative_notes
 from allelic.calling.discovery.alleles import LONGEST_INDEL
 from allelic.calling.inference import Design
 from allelic.calling.join.calibration import fit_cohort
@@ -46,6 +47,7 @@ class JoinSummary:
     variation: Variations  # each sample's rates from its gVCF, and its inbreeding in this cohort
     statistics: Statistics
     relatives: tuple[Relatives, ...]  # duplicates and close relatives, closest first
+    notes: tuple[str, ...]  # a sentence on each such pair that no pedigree explains
 
     def __repr__(self) -> str:
         counts = self.statistics
@@ -156,7 +158,8 @@ def join(
     if output is None:
         return destination.frame()
     relatives = find_relatives(_on_autosomes(job, statistics.markers), samples)
-    return JoinSummary(samples, variation, statistics, tuple(relatives))
+    notes = relative_notes(relatives, samples, families)
+    return JoinSummary(samples, variation, statistics, tuple(relatives), tuple(notes))
 
 
 def _write(

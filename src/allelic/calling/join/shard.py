@@ -57,7 +57,7 @@ def join_shard(job: Job, shard: Shard) -> Output:
         )
         rendered.append(job.render(records.take(chosen[keys[chosen].argsort(kind="stable")])))
         counts = summarise(restored.likelihoods.of, shown, chosen)
-        markers = find_markers(restored.likelihoods, shard.spans)
+        markers = find_markers(restored.likelihoods, restored.cells["depth"], shard.spans)
         statistics = statistics.plus(counts._replace(records=len(chosen), markers=markers))
     return Output(rendered, statistics, unusable)
 

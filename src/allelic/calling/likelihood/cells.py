@@ -9,11 +9,11 @@ from allelic.calling.discovery.haplotypes import masks_of
 from allelic.calling.discovery.loci import alleles_of
 from allelic.calling.evidence.fragments import TELLING, Evidence, fragments_of, likelihoods_of
 from allelic.calling.genotypes import Hypotheses, Likelihoods, genotypes_of
+from allelic.calling.likelihood.contaminant import Mixing, new_mixing, with_contaminant
 from allelic.calling.likelihood.fractions import (
     LEAST_LOG_LIKELIHOOD,
     LEAST_SUPPORT,
     Scratch,
-    log_likelihood,
     new_scratch,
 )
 from allelic.calling.likelihood.survey import (
@@ -24,7 +24,7 @@ from allelic.calling.likelihood.survey import (
     mapping_quality,
     survey_cell,
 )
-from allelic.calling.model.artefacts import PARALOGOUS_READS, TOUCHED, Libraries
+from allelic.calling.model.artefacts import PARALOGOUS_READS, TOUCHED, TRACE, Libraries
 from allelic.genetics.genotypes import first_genotype, next_genotype
 from allelic.genetics.ploidy_rules import MOST_PLOIDY
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type, view
@@ -42,6 +42,7 @@ FINDING = row_type(
     reference_reads="i4",
     traits=("u1", TRAIT_COUNT),  # the main haplotype's bins
     explanations=("f4", EXPLANATION_COUNT),  # their shares, if the genotype is the reference's
+    contaminant="f4",  # and the rest, which is a contaminant's
 )
 
 
@@ -61,7 +62,9 @@ def weigh_genotypes(
     )
     findings = Findings(np.zeros(shape, FINDING), np.zeros(size, np.uint8))
     scratch = new_scratch(evidence.sizes.max(initial=0))
-    _weigh_genotypes(evidence, libraries, scratch, likelihoods, findings)
+    _weigh_genotypes(evidence, libraries, scratch, new_mixing(), likelihoods, findings)
+    if shape[1] > 1:  # a contaminant's alleles recur in a cohort too
+        likelihoods.paralogous[:] += findings.cells["contaminant"]
     return likelihoods, findings
 
 
@@ -75,7 +78,7 @@ def weigh_fractions(
     """One cell's log-likelihood for each row of ``fractions``, and each explanation's share."""
     out = np.empty(len(fractions)), np.empty((len(fractions), EXPLANATION_COUNT))
     scratch = new_scratch(evidence.sizes[cell])
-    _weigh_fractions(hypotheses, evidence, libraries, cell, fractions, scratch, out)
+    _weigh_fractions(hypotheses, evidence, libraries, cell, fractions, scratch, new_mixing(), out)
     return out
 
 
@@ -143,7 +146,12 @@ def likeliest(shares: Array) -> int:
 
 @kernel
 def _weigh_genotypes(
-    evidence: Evidence, libraries: Libraries, scratch: Scratch, out: Likelihoods, findings: Findings
+    evidence: Evidence,
+    libraries: Libraries,
+    scratch: Scratch,
+    mixing: Mixing,
+    out: Likelihoods,
+    findings: Findings,
 ) -> None:
     genotype, counts = np.empty(MOST_PLOIDY, np.int64), np.empty((64, 2), np.int64)
     for number in range(len(out.of.loci)):
@@ -163,13 +171,15 @@ def _weigh_genotypes(
             first_genotype(genotype, cell.ploidy)
             for at in range(part.start, part.stop):
                 _set_fractions(cell, genotype, scratch.fractions)
-                out.logs[at] = log_likelihood(libraries[sample], cell, scratch)
+                out.logs[at], foreign = with_contaminant(libraries[sample], cell, scratch, mixing)
                 findings.winners[at] = likeliest(scratch.shares)
                 if at == part.start:
                     for each in range(EXPLANATION_COUNT):
                         finding.explanations[each] = scratch.shares[each]
                         if TOUCHED[each] == PARALOGOUS_READS:
                             out.paralogous[number, sample] += scratch.shares[each]
+                    finding.contaminant = foreign
+                    finding.explanations[TRACE] = max(scratch.shares[TRACE] - foreign, 0.0)
                 best, worst = max(best, out.logs[at]), min(worst, out.logs[at])
                 next_genotype(genotype, cell.ploidy)
             out.informative[number, sample] = best - worst > _LEAST_INFORMATION
@@ -185,6 +195,7 @@ def _weigh_fractions(
     where: tuple[int, int],
     fractions: Array,
     scratch: Scratch,
+    mixing: Mixing,
     out: tuple[Array, Array],
 ) -> None:
     number, sample = where
@@ -193,6 +204,6 @@ def _weigh_fractions(
     for row in range(len(fractions)):
         for haplotype in range(len(cell.masks)):
             scratch.fractions[haplotype] = fractions[row, haplotype]
-        logs[row] = log_likelihood(libraries[sample], cell, scratch)
+        logs[row], _ = with_contaminant(libraries[sample], cell, scratch, mixing)
         for each in range(EXPLANATION_COUNT):
             shares[row, each] = scratch.shares[each]

@@ -171,6 +171,7 @@ def _set_gains(
             # The chance that each fragment is from the first chromosome, by the set's other loci.
             table = likelihoods_of(evidence, number, sample, haplotypes)
             shares = all_shares[: len(fragments)]
+            doubt = _DOUBT + libraries[sample].contamination  # whose reads follow neither
             nth_genotype(phases.genotypes[number, sample], 2, pair)
             for index in range(len(fragments)):
                 fragment, odds = fragments[index].fragment, 1.0
@@ -179,7 +180,7 @@ def _set_gains(
                     if phase.set == neighbour:  # take back this locus's own say
                         here = _odds(table[index * haplotypes :], pair)
                         odds *= here if phase.swapped else 1 / here
-                shares[index] = _DOUBT + (1 - 2 * _DOUBT) * odds / (1 + odds)
+                shares[index] = doubt + (1 - 2 * doubt) * odds / (1 + odds)
 
             part, best_gain = genotypes_of(hypotheses, number, sample), 1.0
             power = temper(libraries[sample], len(fragments))

@@ -56,7 +56,7 @@ EXPLANATIONS = (
                 (1e-4, 1e-4, 1e-4), 0.0, ambiguous=5),
 )
 # fmt: on
-CLEAN = 0
+CLEAN, TRACE = 0, 1
 # Which alleles errors bring, and which paralogs do. A paralog has diverged as a genome does. Errors
 # are as many in all, but they do not favour CpG.
 SPECTRA = TYPICAL.repeat(2)
@@ -110,9 +110,11 @@ LIBRARY = Parameters(
     # The standard deviation of the log of a site's errors about those of its kind, in a pool or a
     # tumour. Stutter differs about threefold between repeats of one length.
     error_spread=Parameter((0.7, 0.8, 1.1), 0.3, 3),
+    contamination=Parameter(1e-9, 1e-9, 0.5),  # the share of reads from another individual
     artefact_rate=Parameter(np.array([each.rates for each in EXPLANATIONS]).T, 1e-9, 1e4),
     traits=Parameter([_VARIANT_TRAITS] * len(KINDS), 1e-3, 1),  # of true variants
 )
+LEAST_CONTAMINATION = 0.005  # less changes no genotype, and is as likely to be misplaced reads
 _FEW_FRAGMENTS = 10  # up to here correlation changes next to nothing, and ignoring it saves time
 
 

@@ -23,9 +23,13 @@ _COMMON_REPEATS = np.s_[:2, 4:20]  # the periods and copies that hold nearly all
 
 
 def migrated(sample: dict[str, Any], version: int) -> dict[str, Any]:
-    for step in (_from_version_1, _from_version_2)[version - 1 :]:
+    for step in (_from_version_1, _from_version_2, _from_version_3)[version - 1 :]:
         sample = step(sample)
     return sample
+
+
+def _from_version_3(sample: dict[str, Any]) -> dict[str, Any]:
+    return sample | {"contamination": LIBRARY.declared["contamination"].prior}
 
 
 def _from_version_2(sample: dict[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from allelic.files.output import StrPath
 from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments
 
-FORMAT, VERSION = "allelic call model", 3
+FORMAT, VERSION = "allelic call model", 4
 LARGEST_FILE = 1 << 30
 
 
@@ -41,7 +41,10 @@ def to_json(model: Model, alignments: Alignments) -> str:
 
 
 def read_model(path: StrPath, alignments: Alignments) -> Model:
-    """A file with one sample serves every sample. An unknown read group takes the first profile."""
+    """A file with one sample serves every sample, though its contamination stays its own.
+
+    An unknown read group takes the first profile.
+    """
     saved = _read_samples(Path(path))
     for name in alignments.samples:
         if len(saved) > 1 and name not in saved:
@@ -56,9 +59,12 @@ def read_model(path: StrPath, alignments: Alignments) -> Model:
             chosen.append(first[group.sample] + np.argmax(listed))
     except (KeyError, TypeError, ValueError) as error:
         raise AllelicError(f"{path}: read_groups must be a list of error profiles") from error
+    libraries = _rows(LIBRARY, samples, path)
+    is_borrowed = [name not in saved for name in alignments.samples]
+    libraries["contamination"][is_borrowed] = LIBRARY.declared["contamination"].prior
     return Model(
         _rows(ERRORS, profiles, path),
-        _rows(LIBRARY, samples, path),
+        libraries,
         _rows(VARIATION, samples, path),
         np.arange(len(samples)).repeat(counts),
         np.array(chosen),

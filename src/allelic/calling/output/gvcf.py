@@ -75,8 +75,11 @@ def _uncalled(
 
 
 def _with_paralogs(called: Called) -> Records:
-    """A cohort's prior needs them: a paralog's alleles recur as true ones do."""
-    chances = called.inference.likelihoods.paralogous[called.sites.rows["locus"], 0]
+    """For a cohort's prior: a paralog's alleles, and a contaminant's, recur as true ones do."""
+    inference, cells = called.inference, (called.sites.rows["locus"], 0)
+    chances = (
+        inference.likelihoods.paralogous[cells] + inference.findings.cells["contaminant"][cells]
+    )
     column = Column.of(chances, chances >= 10.0**-fields.PARALOG.decimals)
     return called.records._replace(columns={**called.records.columns, fields.PARALOG: column})
 

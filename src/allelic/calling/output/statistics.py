@@ -18,6 +18,7 @@ from allelic.reads.scan import SUBSTITUTE
 from allelic.reads.spans import Spans, contains
 
 FRACTION_BINS = 40
+CARRIED = "snvs", "indels", "heterozygous"  # what is counted for each sample
 DEPTH_EDGES = np.unique(np.geomspace(1, 1e7, 400).astype(int))
 _WELL_COVERED = (
     8,
@@ -54,10 +55,15 @@ class Statistics(NamedTuple):
     homozygous_fractions: Array = _counts(FRACTION_BINS + 1)
     pool_coverage: Array = np.zeros((2, 1))  # by sample, the bases read and the bases under them
     zygosity: Array = np.zeros((len(Zygosity._fields), 1))
+    carried: Array = np.zeros((1, len(CARRIED)), np.int64)
     markers: MarkerSample = MarkerSample()
 
     def plus(self, other: "Statistics") -> "Statistics":
         return Statistics(*map(operator.add, self, other))
+
+    def carried_by(self, samples: int) -> Array:
+        """(samples, CARRIED)"""
+        return np.broadcast_to(self.carried, (samples, len(CARRIED)))
 
     @property
     def heterozygotes(self) -> int:
@@ -105,6 +111,9 @@ def summarise(hypotheses: Hypotheses, shown: Shown, chosen: Array) -> Statistics
         heterozygous_fractions=_histogram(bins[heterozygous], FRACTION_BINS + 1),
         homozygous_fractions=_histogram(bins[carrier & ~heterozygous], FRACTION_BINS + 1),
         zygosity=_zygosity(views, objections, reads * telling, fractions),
+        carried=np.column_stack(
+            [each.sum(axis=0) for each in (carrier[is_snv], carrier[~is_snv], heterozygous)]
+        ),
     )
 
 

@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from allelic.calling.calibration.em import Round
+from allelic.calling.checks.samples import Checks
 from allelic.calling.discovery.alleles import LONGEST_INDEL
 from allelic.calling.discovery.loci import SNV
 from allelic.calling.model.artefacts import EXPLANATIONS
@@ -18,8 +19,8 @@ from allelic.calling.report.genome import along_the_genome
 from allelic.calling.report.summary import (
     describe_filters,
     describe_pools,
-    ploidy_notes,
     ratio,
+    sample_notes,
     snv_spacing,
 )
 from allelic.calling.shard import Job
@@ -32,7 +33,7 @@ _TOP_QUALITY, _LONGEST_SHOWN = 50, 25
 
 
 def call_report(
-    job: Job, rounds: Sequence[Round], statistics: Statistics, track: Track | None
+    job: Job, rounds: Sequence[Round], statistics: Statistics, track: Track | None, checks: Checks
 ) -> Page:
     samples, model = job.alignments.samples, job.model
     page = Page(
@@ -49,14 +50,42 @@ def call_report(
     )
     page.text(f"Reads: {describe_reads(statistics.fates)}.")
     page.text(f"Filtered records: {describe_filters(statistics)}.")
-    for note in describe_pools(model, statistics) + ploidy_notes(samples, statistics):
+    for note in describe_pools(model, statistics):
         page.text(f"{note}.")
+    for note in sample_notes(checks, statistics):
+        page.note(f"{note}.")
+    _checks(page, checks)
     if track:
         along_the_genome(page, samples, job.alignments.reference.lengths, track, job.design.primers)
     _calls(page, statistics)
     _errors(page, model.profiles)
     _fit(page, samples, model, rounds)
     return page
+
+
+def _checks(page: Page, checks: Checks) -> None:
+    page.section("The samples")
+    worst_first = sorted(checks.samples, key=lambda sample: -(sample.contamination or 0))
+    page.table(
+        ["Sample", "Contamination", "Homozygous SNVs tried", "Sex", "Given sex", "X", "Y"],
+        [
+            [
+                sample.name,
+                "–" if (share := sample.tested_contamination) is None else f"{share:.1%}",
+                f"{sample.contamination_sites:,}",
+                sample.sex or "–",
+                sample.given_sex or "–",
+                *("–" if n is None else f"{n:.2f}" for n in (sample.x_copies, sample.y_copies)),
+            ]
+            for sample in worst_first[:_MOST_SAMPLE_ROWS]
+        ],
+    )
+    if checks.relatives:
+        pairs = checks.relatives[:_MOST_SAMPLE_ROWS]
+        rows = [[one, other, f"{kinship:.3f}", relation] for one, other, kinship, relation in pairs]
+        page.table(["Sample", "Relative", "Kinship", "They look like"], rows)
+    if max(len(checks.samples), len(checks.relatives)) > _MOST_SAMPLE_ROWS:
+        page.text(f"At most {_MOST_SAMPLE_ROWS} rows are shown. --json writes them all.")
 
 
 def _calls(page: Page, statistics: Statistics) -> None:

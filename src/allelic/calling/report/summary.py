@@ -1,9 +1,11 @@
 """The closing summary of ``call``."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from allelic.calling.checks.samples import SEXES, Checks
 from allelic.calling.discovery.alleles import TRANSITION, TRANSVERSION
 from allelic.calling.discovery.loci import SNV
 from allelic.calling.minor_alleles import usual_error_rates
@@ -47,15 +49,20 @@ def describe_calls(statistics: Statistics) -> str:
     )
 
 
-def ploidy_notes(samples: Sequence[str], statistics: Statistics) -> list[str]:
-    """A sentence for each sample that looks like a mixture, or like another ploidy."""
-    notes = [
-        f"{sample} {note}"
-        for sample, sums in zip(samples, statistics.zygosity.T, strict=False)
+def sample_notes(checks: Checks, statistics: Statistics) -> list[str]:
+    """What the checks found, then each other sample that looks like a mixture or another ploidy."""
+    notes = [*checks.notes] + [
+        f"{sample.name} {note}"
+        for sample, sums in zip(checks.samples, statistics.zygosity.T, strict=False)
+        if not sample.is_contaminated
         for note in _remarks(Zygosity(*sums))
     ]
+    return first_notes(notes)
+
+
+def first_notes(notes: Sequence[str]) -> list[str]:
     more = len(notes) - _MOST_NOTES
-    return notes if more <= 0 else [*notes[:_MOST_NOTES], f"There are {more:,} more such remarks"]
+    return [*notes[:_MOST_NOTES], *[f"There are {more:,} more such remarks"] * (more > 0)]
 
 
 def _remarks(sums: Zygosity) -> Iterator[str]:
@@ -89,7 +96,9 @@ def describe_pools(model: Model, statistics: Statistics) -> list[str]:
     return [f"At {depth:,.0f}x and the fitted noise, alleles can be seen down to about {limit:.2%}"]
 
 
-def describe_run(samples: Sequence[str], model: Model, statistics: Statistics) -> str:
+def describe_run(
+    samples: Sequence[str], model: Model, statistics: Statistics, checks: Checks
+) -> str:
     def typical(values: Array) -> float:
         return float(np.median(values))
 
@@ -108,5 +117,8 @@ def describe_run(samples: Sequence[str], model: Model, statistics: Statistics) -
         f"       Q{_QUALITY} bases err as Q{quality:.0f}; "
         f"{stutter:.1%} of reads stutter in a run of {_HOMOPOLYMER} equal bases",
     ]
+    if sexes := Counter(each.sex for each in checks.samples if each.sex and not each.given_sex):
+        counted = ", ".join(f"{count:,} {SEXES[sex]}" for sex, count in sorted(sexes.items()))
+        lines.append(f"sex    {counted}, by the depth of X and Y")
     lines += [f"pool   {sentence}" for sentence in describe_pools(model, statistics)]
-    return "\n".join([*lines, *(f"note   {note}" for note in ploidy_notes(samples, statistics))])
+    return "\n".join([*lines, *(f"note   {note}" for note in sample_notes(checks, statistics))])
