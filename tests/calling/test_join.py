@@ -306,6 +306,12 @@ def test_a_supported_allele_keeps_its_filter(written):
     assert (site.filter, site["AD"]) == ("Strand", "20,6")
 
 
+def test_a_pools_minor_allele_keeps_a_record(written):
+    written.add(record("0:950,50,0:0,900,999:0.04", keys="GT:AD:PL:AF_LOW"))
+    [site] = written.join()
+    assert (site.filter, site["GT"], site["AD"]) == ("Mixed", "0", "950,50")
+
+
 def test_recurring_paralogous_reads_are_not_called(written):
     for info in ("PARALOG=1", "."):
         written.paths.clear()

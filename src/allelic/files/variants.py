@@ -182,6 +182,8 @@ def lines_from(path: StrPath, offset: int) -> Generator[bytes, None, None]:
 
 
 def _bcf_text(path: StrPath) -> Iterator[bytes]:
+    if not Path(path).is_file():
+        raise AllelicError(f"{path} is a BCF in a pipe; give its file, or pipe it as VCF")
     pysam.set_verbosity(0)  # our own errors say what went wrong
     try:
         with pysam.VariantFile(str(Path(path).absolute())) as records:

@@ -92,8 +92,8 @@ def mask_of(listed: Listed, row: int, allele: int, locus: Locus) -> int:
 
 
 @helper
-def has_real_support(reads: int, of: int) -> bool:
-    return reads >= max(LEAST_SUPPORT, LEAST_SUPPORTING_SHARE * of)
+def has_real_support(record: Record, reads: int, of: int) -> bool:
+    return reads >= (1 if record.is_pooled else max(LEAST_SUPPORT, LEAST_SUPPORTING_SHARE * of))
 
 
 @helper
@@ -104,7 +104,7 @@ def _weigh(stored: Stored, record: Record, genotype: Array, listings: Array) -> 
         listings[allele].reads, total = reads, total + reads
     for allele in range(1, record.alleles):
         listing, having, lacking = listings[allele], math.inf, math.inf
-        listing.firm = has_real_support(listing.reads, total)
+        listing.firm = has_real_support(record, listing.reads, total)
         first_genotype(genotype, record.ploidy)
         for index in range(record.genotypes):
             has = False

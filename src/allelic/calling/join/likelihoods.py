@@ -129,14 +129,14 @@ def _add_record(
 
 @helper
 def _find_support(listed: Listed, row: int, bits: int, masks: Masks, finding: Finding) -> None:
-    listings, bit = listed.listings[listed.first[row] :], 1
+    record, listings, bit = listed.stored.rows[row], listed.listings[listed.first[row] :], 1
     while bit <= bits:
         in_favour = total = 0
-        for allele in range(listed.stored.rows[row].alleles if bit & bits else 0):
+        for allele in range(record.alleles if bit & bits else 0):
             in_favour += listings[allele].reads * (max(masks[allele], 0) & bit != 0)
             total += listings[allele].reads
-        finding.supported |= bit * has_real_support(in_favour, total)
-        finding.opposed |= bit * has_real_support(total - in_favour, total)
+        finding.supported |= bit * has_real_support(record, in_favour, total)
+        finding.opposed |= bit * has_real_support(record, total - in_favour, total)
         bit <<= 1
 
 

@@ -142,7 +142,7 @@ def _open(run: tuple[Reference, Path], file: tuple[int, str]) -> tuple[list[str]
         check_build(reader.name, list(lengths), np.array(list(lengths.values())), fasta)
     if not (index := _own_index(name, path)):
         path = scratch / f"{number}.vcf.gz"
-        index = _indexed_copy(reader, path)
+        index = _indexed_copy(reader, path, int(fasta.lengths.max()))
     rates = read_rates(reader.header, reader.name)
     return list(declared), _Opened(reader.name, path, reader.samples[0], rates, *index)
 
@@ -161,9 +161,9 @@ def _own_index(name: str, path: Path) -> tuple[list[str], Checkpoints] | None:
     return None
 
 
-def _indexed_copy(reader: VariantReader, path: Path) -> tuple[list[str], Checkpoints]:
+def _indexed_copy(reader: VariantReader, path: Path, longest: int) -> tuple[list[str], Checkpoints]:
     try:
-        with vcf_writer(path, longest_contig=POSITION_MASK) as write:
+        with vcf_writer(path, longest_contig=longest) as write:
             for piece in reader.text():
                 write(piece)
     except AllelicError as error:
@@ -173,12 +173,13 @@ def _indexed_copy(reader: VariantReader, path: Path) -> tuple[list[str], Checkpo
         raise AllelicError(
             f"{reader.name} is out of order or has a broken record; try: bcftools sort"
         ) from error
-    return read_tabix_index(Path(f"{path}.csi"), reader.name)
+    return read_tabix_index(find_index(path, ".tbi", ".csi") or path, reader.name)
 
 
 def _source(opened: _Opened, numbers: Array, saved: Path) -> Source:
     keys, offsets, vouched = opened.checkpoints[:3]
-    vouched[:1] = True
+    # Reading must start within the contig, and the bins alone tell where that begins.
+    vouched[keys.searchsorted(np.arange(len(numbers)) << CONTIG_SHIFT, "right") - 1] = True
     np.r_[keys[vouched], offsets[vouched]].tofile(saved)
     ranks = numbers.argsort()[np.count_nonzero(numbers < 0) :]
     return Source(opened.name, opened.path, saved, numbers[ranks], ranks)

@@ -1,6 +1,6 @@
 """A gVCF's lines as rows of numbers.
 
-Nearly every line is a short block, on which htslib's general parser is ten times as slow as this.
+Nearly every line is a short block, on which htslib's general parser is six times as slow as this.
 """
 
 from collections.abc import Iterable
@@ -35,6 +35,7 @@ RECORD = row_type(
     ploidy="i1",
     stranded="?",  # if not, all its depths stand with the forward strand
     is_block="?",
+    is_pooled="?",  # so that its alleles are real, however few their reads
 )
 GO_ON, PASSED, MALFORMED, NO_OTHER, NO_LIKELIHOODS, UNSORTED = range(6)
 
@@ -49,12 +50,12 @@ def digest(word: str) -> int:
     return reduce(lambda sum_, byte: sum_ * _DIGEST_BASE + byte & _DIGEST_MASK, word.encode(), 0)
 
 
-_KEYS = np.array(
-    [digest(key) for key in ("GT", "DP", "MIN_DP", "PL", "AD", "ADF", "ADR", "PS", "THIN")]
-)
-_GT, _DP, _MIN_DP, _PL, _AD, _ADF, _ADR, _PS, _THIN = range(len(_KEYS))
+_NAMES = "GT", "DP", "MIN_DP", "PL", "AD", "ADF", "ADR", "PS", "THIN", "AF_LOW"
+_KEYS = np.array([digest(name) for name in _NAMES])
+_GT, _DP, _MIN_DP, _PL, _AD, _ADF, _ADR, _PS, _THIN, _AF_LOW = range(len(_KEYS))
 _END, _MQ, _REJECTED, _PARALOG = map(digest, ("END", "MQ", "REJECTED", "PARALOG"))
 _NON_REF, _STAR = digest("<NON_REF>"), digest("<*>")
+_MINORITY = FLAGS["Minority"]
 _FILTERS, _FLAGS = np.array([digest(name) for name in FLAGS]), np.array(list(FLAGS.values()))
 
 
@@ -263,7 +264,9 @@ def _sample(text: Array, places: Array, called: Array, record: Record, out: Arra
     record.depth = max(_integer(text, depth)[0], 0) if depth else 0
     record.share = _decimal(text, places[_THIN], 1.0) if places[_THIN] else 1.0
     record.phase_set = max(_integer(text, places[_PS])[0], 0) if places[_PS] and is_phased else 0
-    record.stranded = False
+    record.stranded, record.is_pooled = False, places[_AF_LOW] > 0
+    if record.is_pooled and not record.flags:
+        record.flags = _MINORITY
     if record.is_block:
         return count
     for copy in range(ploidy):
