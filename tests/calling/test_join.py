@@ -1,6 +1,7 @@
 """``join`` against the joint call, against priors worked by hand, and on gVCFs of every form."""
 
 import gzip
+import json
 import math
 import os
 import random
@@ -361,8 +362,14 @@ def test_duplicates_are_found_and_contradict_a_pedigree(tmp_path):
     text = gzip.decompress(gvcfs[0].read_bytes()).replace(b"\tsample1\n", b"\ttwin\n")
     (tmp_path / "twin.vcf").write_bytes(text)
     gvcfs.append(tmp_path / "twin.vcf")
-    [pair] = allelic.join(gvcfs, reference=case.reference, output=os.devnull).relatives
+    summary = tmp_path / "run.json"
+    [pair] = allelic.join(
+        gvcfs, reference=case.reference, output=os.devnull, json=summary
+    ).relatives
     assert (pair.one, pair.other, pair.relation) == ("sample1", "twin", "duplicates")
+    content = json.loads(summary.read_text())
+    assert content["data"]["twin"]["relatives"] == "sample1 (duplicates)"
+    assert content["samples"][0]["snvs"] == content["samples"][2]["snvs"] > 100
     (tmp_path / "duo.ped").write_text("f twin sample1 0 1 0\ng sample2 0 0 1 0\n")
     with pytest.raises(allelic.AllelicError, match="sample1 is not the father of twin"):
         allelic.join(gvcfs, reference=case.reference, pedigree=tmp_path / "duo.ped")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack, overload
 
 import numpy as np
@@ -14,19 +13,17 @@ from allelic.calling.checks.markers import MarkerSample
 from allelic.calling.checks.samples import Checks, check_samples
 from allelic.calling.model.saved import to_json
 from allelic.calling.model.whole import Model
-from allelic.calling.output.filters import filter_definitions
+from allelic.calling.output.destination import Destination
 from allelic.calling.output.gvcf import gvcf_definitions
 from allelic.calling.output.phase_sets import has_long_reads
 from allelic.calling.output.statistics import Statistics
 from allelic.calling.run import Options, Run, start
 from allelic.calling.shard import call_shard, make_shards, with_joined_sets
 from allelic.errors import UsageError
-from allelic.files import vcf
 from allelic.files.fasta import Sequences, fasta_paths, fasta_writer
 from allelic.files.inputs import Progress, file_names, with_indexes
 from allelic.files.output import StrPath, check_outputs, staged
-from allelic.files.record_text import record_text
-from allelic.files.records import Records, concatenate
+from allelic.files.records import Records
 from allelic.files.regions import Regions
 from allelic.genetics.ploidy_rules import PloidyChoice
 from allelic.genetics.ploidy_sexes import SexChoice
@@ -203,42 +200,22 @@ def call(
     names, extras = file_names(reads), _Extras(consensus, save_model, json, report, plots)
     outputs, inputs = [output, save_model, json, report], with_indexes([*names, *options.inputs()])
     check_outputs(outputs, inputs)
-    finish = partial(_finish, options=options, extras=extras)
     with start(names, options, output) as run:
         if consensus is not None:
             check_outputs([*outputs, *fasta_paths(consensus, run.job.alignments.samples)], inputs)
-        if output is None:
-            from allelic.calling.output.frame import records_frame
-
-            parts = [Records(run.job.fields, {}, len(run.job.alignments.samples))]
-            summary = finish(run, _unchanged, parts.append)
-            return records_frame(concatenate(parts), summary.samples)
-        is_compressed, header = vcf.is_compressed(output), _header(run, command_line)
-        longest = int(run.job.alignments.reference.lengths.max())
-        with vcf.vcf_writer(output, longest_contig=longest, bgzipped=True) as write:
-            write(vcf.bgzip(header) if is_compressed else header)
-            return finish(run, _bgzipped if is_compressed else record_text, write)
-
-
-def _unchanged(records: Records) -> Records:
-    return records
-
-
-def _bgzipped(records: Records) -> bytes:
-    return vcf.bgzip(record_text(records))
-
-
-def _header(run: Run, command_line: Sequence[str]) -> bytes:
-    reference = run.job.alignments.reference
-    in_gvcf = gvcf_definitions(run.job.model) if run.job.design.gvcf else []
-    symbols = run.panel.symbols if run.panel else in_gvcf
-    return vcf.header(
-        contigs=zip(reference.contigs, reference.lengths.tolist(), strict=True),
-        fields=run.job.fields,
-        definitions=[*filter_definitions(), *symbols],
-        samples=run.job.alignments.samples,
-        command=command_line,
-    )
+        job = run.job
+        in_gvcf = gvcf_definitions(job.model) if gvcf else []
+        destination = Destination(
+            output,
+            job.alignments.reference,
+            job.fields,
+            job.alignments.samples,
+            command_line,
+            run.panel.symbols if run.panel else in_gvcf,
+        )
+        with destination.writer() as write:
+            summary = _finish(run, destination.render, write, options=options, extras=extras)
+    return destination.frame() if output is None else summary
 
 
 def _finish(

@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "-o", "--output", default="-", metavar="FILE", help=".vcf, .vcf.gz or .bcf; default: stdout"
     )
+    add("--json", metavar="FILE", help="write each sample's counts, and the relatives")
     add("--snvs-only", action="store_true", help="leave out indels")
 
     add = parser.add_argument_group("model").add_argument
@@ -51,7 +52,7 @@ def run(args: argparse.Namespace) -> None:
     from allelic.files.output import check_outputs
     from allelic.workers import dask_client
 
-    check_outputs([args.output], [args.bam_list])
+    check_outputs([args.output, args.json], [args.bam_list])
     with (
         progress_display("Joining") as progress,
         dask_client(args.scheduler) if args.scheduler else nullcontext() as client,

@@ -22,10 +22,11 @@ from allelic.calling.model.variation import Variations
 from allelic.calling.output.destination import Destination
 from allelic.calling.output.fields import fields_of_run
 from allelic.calling.output.statistics import Statistics
+from allelic.calling.report.document import join_json
 from allelic.calling.run import group_numbers
 from allelic.errors import AllelicWarning
 from allelic.files.inputs import Progress, file_names, with_indexes
-from allelic.files.output import StrPath, check_outputs
+from allelic.files.output import StrPath, check_outputs, staged
 from allelic.files.regions import Regions, region_spans
 from allelic.genetics.families import resolve_samples
 from allelic.genetics.ploidy_rules import PloidyChoice
@@ -62,6 +63,7 @@ class _Keywords(TypedDict, total=False):
 
     regions: Regions | None
     regions_file: StrPath | None
+    json: StrPath | None
     snvs_only: bool
     ploidy: PloidyChoice | None
     sex: SexChoice | None
@@ -97,6 +99,7 @@ def join(
     output: StrPath | None = None,
     regions: Regions | None = None,
     regions_file: StrPath | None = None,
+    json: StrPath | None = None,
     snvs_only: bool = False,
     ploidy: PloidyChoice | None = None,
     sex: SexChoice | None = None,
@@ -115,6 +118,7 @@ def join(
         reference: The FASTA that they were called against.
         output: Write a VCF, bgzipped VCF or BCF there and return a summary. Without it, return a
             Polars frame with a row for each record and sample.
+        json: Where to write the counts of each sample, and the relatives.
         ploidy: By default, that of each gVCF's records. Another must divide it.
 
     The other keywords are those of ``call``.
@@ -122,7 +126,7 @@ def join(
     names = file_names(gvcfs)
     tables = regions_file, ploidy, sex, pedigree, groups
     paths = [each for each in tables if isinstance(each, str | os.PathLike)]
-    check_outputs([output], [*with_indexes([*names, reference]), *paths])
+    check_outputs([output, json], [*with_indexes([*names, reference]), *paths])
     # Other machines must see the indexes and copies that are made, so they go beside the output.
     shared = None if executor is None else Path(output or ".").absolute().parent
     with (
@@ -155,11 +159,14 @@ def join(
         with destination.writer() as write:
             statistics = _write(run(join_shard, job, shards), write, progress, len(shards))
             _check(job, statistics.markers + markers)
+    relatives = find_relatives(_on_autosomes(job, statistics.markers), samples)
+    notes = tuple(relative_notes(relatives, samples, families))
+    if json is not None:
+        with staged(json) as draft:
+            draft.write_text(join_json(samples, variation, statistics, relatives, notes))
     if output is None:
         return destination.frame()
-    relatives = find_relatives(_on_autosomes(job, statistics.markers), samples)
-    notes = relative_notes(relatives, samples, families)
-    return JoinSummary(samples, variation, statistics, tuple(relatives), tuple(notes))
+    return JoinSummary(samples, variation, statistics, tuple(relatives), notes)
 
 
 def _write(

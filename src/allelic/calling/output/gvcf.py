@@ -25,8 +25,8 @@ from allelic.reads.spans import LAST_KEY, POSITION_MASK, Keys, Spans
 _WEAK = "RefCall"  # DeepVariant's name
 _TOP_GQ = fields.TOP_GQ
 # Each reference read adds 3. A cohort's prior can outweigh the first few, so they have a band each,
-# and a new mutation in a child needs parents near 60.
-_BAND = np.searchsorted([1, 5, 8, 10, 14, 20, 30, 40, 50, 60], np.arange(_TOP_GQ + 1), "right")
+# and a child's new mutation needs parents from about 45. One from 60 triples a 30x file.
+_BAND = np.searchsorted([1, 5, 8, 10, 14, 20, 30, 45], np.arange(_TOP_GQ + 1), "right")
 _BLOCK = row_type(start="i8", size="i8", reads="i8", depth="i4", quality="i4", ploidy="i4")
 
 
