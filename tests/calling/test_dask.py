@@ -10,6 +10,7 @@ import allelic
 from allelic import workers
 from allelic.calling.join import plan
 from allelic.cli import main
+from allelic.simulate import simulate_tumour
 from tests.calling.support import body, call_case
 
 pytestmark = pytest.mark.usefixtures("tiny_shards")
@@ -29,6 +30,15 @@ def test_the_command_gives_the_local_records(cluster, genome, genome_calls, tmp_
     assert main([*words, "--scheduler", cluster.scheduler_address]) == 0
     assert body(output) == body(genome_calls[0])
     assert [path.name for path in tmp_path.iterdir()] == ["out.vcf"]
+
+
+def test_somatic_gives_the_local_records(cluster, tmp_path):
+    case = simulate_tumour(tmp_path, length=60_000, mutations=40)
+    words = ["somatic", case.tumour, "--normal", case.normal, "-f", case.reference, "-o"]
+    assert main([*map(str, words), str(tmp_path / "local.vcf")]) == 0
+    remote = [str(tmp_path / "remote.vcf"), "--scheduler", cluster.scheduler_address]
+    assert main([*map(str, words), *remote]) == 0
+    assert body(tmp_path / "remote.vcf") == body(tmp_path / "local.vcf") != []
 
 
 def test_a_worker_may_be_killed_midway(cluster, genome, genome_calls, tmp_path, monkeypatch):

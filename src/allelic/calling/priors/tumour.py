@@ -87,6 +87,7 @@ _ODD_INHERITED = 0.03  # the share that is at any fraction in the tumour, as in 
 _OF_THE_GENOME = 0.9
 _RECURS = np.select([TOUCHED == PARALOGOUS_READS, TOUCHED != ANY_READS], [_OF_THE_GENOME, 0.5])
 _LIKELIEST = 0.3  # of any one cause, so that an allele's absence stays likelier
+_CHUNK = 2000  # alleles, whose working tables then stay in the processor's cache
 _EDGES = np.exp(-LOG_STEP * np.arange(len(FRACTIONS) + 1))
 
 
@@ -207,7 +208,15 @@ def weigh_causes(rows: Array, terms: Terms, somatic: Array, pair: Pair, fit: Tum
     return out
 
 
+def chunks_of(rows: Array) -> list[slice]:
+    return [np.s_[start : start + _CHUNK] for start in range(0, len(rows) or 1, _CHUNK)]
+
+
 def posteriors_of(rows: Array, minor: Array, pair: Pair, fit: Tumour) -> Array:
-    terms = terms_of(rows, minor, pair)
-    weights = weigh_causes(rows, terms, as_somatic(terms, fit.leak), pair, fit)
-    return np.asarray(weights / weights.sum(axis=0))
+    """(causes, alleles)"""
+    posteriors = np.empty((len(Cause), len(rows)))
+    for chunk in chunks_of(rows):
+        terms = terms_of(rows[chunk], minor[chunk], pair)
+        weights = weigh_causes(rows[chunk], terms, as_somatic(terms, fit.leak), pair, fit)
+        posteriors[:, chunk] = weights / weights.sum(axis=0)
+    return posteriors

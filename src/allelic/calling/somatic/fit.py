@@ -19,6 +19,7 @@ from allelic.calling.priors.tumour import (
     Tumour,
     as_somatic,
     chances,
+    chunks_of,
     prior_tumour,
     terms_of,
     weigh_causes,
@@ -55,11 +56,11 @@ class Fit(NamedTuple):
 def fit_tumour(rows: Array, minor: Array, pair: Pair, exposure: Exposure) -> Fit:
     has_population = bool(rows["frequency"].any())
     stride = -(-len(rows) // _MOST_ALLELES) or 1
-    rows, exposure = rows[::stride], exposure._replace(by_class=exposure.by_class / stride)
-    terms, prior = (
-        terms_of(rows, minor[::stride], pair),
-        prior_tumour(pair.has_normal, has_population),
-    )
+    rows, minor = rows[::stride], minor[::stride]
+    exposure = exposure._replace(by_class=exposure.by_class / stride)
+    chunks = (terms_of(rows[chunk], minor[chunk], pair) for chunk in chunks_of(rows))
+    terms = Terms._make(map(np.concatenate, zip(*chunks, strict=True)))
+    prior = prior_tumour(pair.has_normal, has_population)
 
     def step(last: Fit) -> Fit:
         fit = last.tumour

@@ -27,6 +27,7 @@ from allelic.reads.spans import contains, intersection
 _ANY_FRACTION = 1 << 20  # a ploidy so high that a candidate is judged at the fraction that it shows
 _LEAST_READS = 2
 _SURE = 0.99  # of the normal's genotype, for the SNV to serve as a marker
+_STRAY_SHARE = 0.01  # above that of errors
 _LEAST_MARKER_READS = 4  # without a normal
 
 # An SNV that the person inherited, with the tumour's reads of the reference and of the allele.
@@ -88,6 +89,9 @@ def scan_shard(job: Job, shard: Shard) -> Scan:
     order = order[rows["key"][order].argsort(kind="stable")]
     if has_normal:
         is_marker = (rows["normal_copies"] > 0) & (calls["confidence"][rows["locus"]] > _SURE)
+        # Where a homozygous normal has REF reads, so would the tumour without any contamination.
+        is_stray = rows["reads"][:, NORMAL, 0] > _STRAY_SHARE * rows["depth"][:, NORMAL]
+        is_marker &= (rows["normal_copies"] == 1) | ~is_stray
     else:
         is_marker = rows["reads"][:, TUMOUR].min(axis=1) >= _LEAST_MARKER_READS
     markers = _markers(rows[order[(is_marker & rows["is_plain"])[order]]])

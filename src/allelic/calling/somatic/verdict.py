@@ -21,7 +21,6 @@ from allelic.errors import AllelicError
 from allelic.jit.compiled import Array
 
 _POOR_BASE_ERROR = 0.02  # the chance that a base of about Q12 is misread as one given other
-_CHUNK = 20_000  # rows, whose terms take about 50 MB
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,8 +62,7 @@ def judge(
     by_fraction = [territory.chances_to_show(sample, rate) for sample, rate in enumerate(errors)]
     exposure = Exposure(territory.typical_variants(), np.array(by_fraction))
     fit = fit_tumour(rows, minor, pair, exposure)
-    parts = (np.s_[start : start + _CHUNK] for start in range(0, len(rows) or 1, _CHUNK))
-    posteriors = np.hstack([posteriors_of(rows[p], minor[p], pair, fit.tumour) for p in parts])
+    posteriors = posteriors_of(rows, minor, pair, fit.tumour)
 
     is_snv = (posteriors[Cause.SOMATIC] > 0.5) & (rows["mutation"] < PLAIN_INDEL)
     is_snv &= balance.is_even(rows["key"])
