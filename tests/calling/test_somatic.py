@@ -1,10 +1,12 @@
 """``somatic``, on simulated pairs and on real reads."""
 
+import gzip
 import json
 import subprocess
 
 import numpy as np
 import pysam
+import pysam.bcftools
 import pytest
 
 import allelic
@@ -146,12 +148,27 @@ def test_without_a_normal_a_population_tells_inherited_alleles(pair, tmp_path):
     assert missed + false <= 0.1 * true < missed_alone
 
 
+@pytest.mark.parametrize("form", ["as typed", "bcf", "other contigs too"])
+def test_a_population_is_read_in_any_form(pair, tmp_path, form):
+    run(pair, tmp_path / "clean.vcf", normal=None, known=pair.germline)
+    known, text = tmp_path / "known", gzip.decompress(pair.germline.read_bytes()).decode()
+    if form == "bcf":
+        pysam.bcftools.view("-Ob", "-o", str(known), str(pair.germline), catch_stdout=False)
+    elif form == "as typed":
+        known.write_text(text.replace("\n", " \r\n") + "\n  \n")
+    else:
+        known.write_text(text.replace("\nchr1\t", "\nchr0\t5\t.\tA\tC\nchr1\t"))
+    run(pair, tmp_path / "out.vcf", normal=None, known=known)
+    assert body(tmp_path / "out.vcf") == body(tmp_path / "clean.vcf")
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
         ("chr1\t5\tA\tC\n", "not a VCF"),
         ("##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\n", "lists no"),
         ("##fileformat=VCFv4.2\n#CHROM\tPOS\tID\tREF\tALT\n1\t5\t.\tA\tC\t.\t.\t.\n", "chr"),
+        ("##fileformat=VCFv4.2\nchr1 5 . A C\n", "is not a VCF record"),
     ],
 )
 def test_a_population_that_cannot_serve_is_refused(pair, tmp_path, text, message):

@@ -1,74 +1,95 @@
 """The frequencies that a population's VCF gives a run's alleles."""
 
-import os
-import tempfile
-from collections.abc import Iterator, Sequence
-from itertools import zip_longest
+from collections.abc import Iterator
+from itertools import chain, zip_longest
 from pathlib import Path
 
 import numpy as np
-import pysam.bcftools
-from pysam.utils import SamtoolsError
+import polars as pl
 
 from allelic.calling.somatic.alleles import Shown
 from allelic.errors import AllelicError
 from allelic.files.output import StrPath
 from allelic.files.regions import unknown_contig
+from allelic.files.text import NEWLINE
 from allelic.files.variants import VariantReader
 from allelic.jit.compiled import Array
 from allelic.reads.reference import Reference
-from allelic.reads.spans import CONTIG_SHIFT, POSITION_MASK
+from allelic.reads.spans import CONTIG_SHIFT
 
 _UNSTATED = 0.05  # for a list without INFO/AF, which is taken to hold common alleles
 _RAREST = 1e-7  # a listed allele has been seen at least once
+_COLUMNS = dict.fromkeys(("CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO"), pl.String)
+_EMPTY_ROW = b"\t" * (len(_COLUMNS) - 1) + b"\n"  # Polars counts the columns of its first
 
 
 def check_population(path: StrPath, reference: Reference) -> None:
-    """Refuse, before the long work, a file that is no VCF or that names the contigs otherwise."""
-    reader = VariantReader(path)
-    if not reader.header.startswith("##fileformat=VCF"):
-        raise AllelicError(f"{path} is not a VCF or BCF: it does not start with ##fileformat=VCF")
-    names = next((decode().contigs for decode in reader.chunks()), None)
-    if not names:
-        raise AllelicError(f"{path} lists no alleles")
-    if {name.startswith("chr") for name in names}.isdisjoint(
-        name.startswith("chr") for name in reference.contigs
-    ):
-        raise unknown_contig(reader.name, names[0], reference)
+    """Refuse a file that cannot serve before the long work, unless it can be read only once."""
+    if not Path(path).is_fifo():
+        next(_tables(path, reference))
 
 
 def population_frequencies(path: StrPath, shown: Shown, reference: Reference) -> Array:
-    """By row, or 0 for an allele that is not listed."""
-    keys, labels = shown.rows["key"].tolist(), shown.labels.text.tobytes().decode()
-    ends = shown.labels.ends.tolist()
-    places = [f"{reference.contigs[k >> CONTIG_SHIFT]}\t{(k & POSITION_MASK) + 1}" for k in keys]
-    rows = {
-        (place, *labels[start:end].split("\t")[1:]): row
-        for row, (place, start, end) in enumerate(zip(places, [0, *ends], ends, strict=False))
-    }
+    """By row, or 0 for an allele that is not listed. It takes one pass, and so needs no index."""
+    keys, ends, text = shown.labels
+    labels = np.insert(text, ends, NEWLINE).tobytes().decode().splitlines()
     frequencies = np.zeros(len(keys))
-    for line in _records_at(path, places):
-        place, ref, alts, stated = line.rstrip("\n").rsplit("\t", 3)
-        for alt, text in zip_longest(alts.split(","), stated.split(","), fillvalue="."):
-            if (row := rows.get((place, *_trimmed(ref.upper(), alt.upper())))) is not None:
-                frequencies[row] = _frequency(text, path)
+    for table in _tables(path, reference):
+        places = keys.searchsorted(table["key"].to_numpy()).clip(max=len(keys) - 1)
+        for key, label, frequency in _alleles(table.filter(table["key"] == keys[places]), path):
+            for row in range(*keys.searchsorted([key, key + 1])):
+                if labels[row] == label:
+                    frequencies[row] = max(frequencies[row], frequency)
     return frequencies
 
 
-def _records_at(path: StrPath, places: Sequence[str]) -> Iterator[str]:
-    """By one pass through the file, which needs no index."""
-    with tempfile.TemporaryDirectory(prefix=".allelic-") as scratch:
-        wanted, listed = Path(scratch, "wanted.tsv"), Path(scratch, "listed.tsv")
-        wanted.write_text("".join(f"{place}\n" for place in places))
-        options = "-u", "-T", str(wanted), "-f", r"%CHROM\t%POS\t%REF\t%ALT\t%INFO/AF\n"
-        try:
-            pysam.bcftools.query(
-                *options, "-o", str(listed), "--", os.fspath(path), catch_stdout=False
-            )
-        except SamtoolsError as error:
-            raise AllelicError(f"{path} is truncated, or has a malformed record") from error
-        with listed.open(errors="replace") as lines:
-            yield from lines
+def _tables(path: StrPath, reference: Reference) -> Iterator[pl.DataFrame]:
+    """The records on the run's contigs, with their keys, a few megabytes at a time."""
+    reader, rest, is_first = VariantReader(path), b"", True
+    if not reader.header.startswith("##fileformat=VCF"):
+        raise AllelicError(f"{path} is not a VCF or BCF: it does not start with ##fileformat=VCF")
+    for piece in chain(reader.text(), [b"\n"]):
+        lines, _, rest = (rest + piece).rpartition(b"\n")
+        table = pl.read_csv(
+            _EMPTY_ROW + lines,
+            has_header=False,
+            separator="\t",
+            comment_prefix="#",
+            quote_char=None,
+            schema=_COLUMNS,
+            truncate_ragged_lines=True,
+            encoding="utf8-lossy",
+        ).filter(pl.col("CHROM").str.strip_chars() != "")
+        positions = table["POS"].cast(pl.Int64, strict=False)
+        is_bad = positions.is_null() | table["REF"].is_null() | table["ALT"].is_null()
+        for start in table.filter(is_bad).select("CHROM", "POS").head(1).rows():
+            raise AllelicError(f"{path}: the line that starts with {start} is not a VCF record")
+        if table.height:
+            if is_first:
+                _check_names(table["CHROM"][0], reader.name, reference)
+            origins = {
+                name: reference.numbers[name] << CONTIG_SHIFT
+                for name in table["CHROM"].unique()
+                if name in reference.numbers
+            }
+            keys = table["CHROM"].replace_strict(origins, default=None, return_dtype=pl.Int64)
+            yield table.with_columns(key=keys + positions - 1).drop_nulls("key")
+            is_first = False
+    if is_first:
+        raise AllelicError(f"{path} lists no alleles, in lines that end with LF or CRLF")
+
+
+def _check_names(contig: str, name: str, reference: Reference) -> None:
+    if contig.startswith("chr") not in {each.startswith("chr") for each in reference.contigs}:
+        raise unknown_contig(name, contig, reference)
+
+
+def _alleles(records: pl.DataFrame, path: StrPath) -> Iterator[tuple[int, str, float]]:
+    """Each ALT's key, its label as the run would spell it, and its frequency."""
+    stated = pl.col("INFO").str.extract(r"(?:^|;)AF=([^;\s]*)").fill_null(".")
+    for key, ref, alts, texts in records.select("key", "REF", "ALT", stated).iter_rows():
+        for alt, text in zip_longest(alts.strip().split(","), texts.split(","), fillvalue="."):
+            yield key, _label(ref.upper(), alt.upper()), _frequency(text, path)
 
 
 def _frequency(text: str, path: StrPath) -> float:
@@ -78,8 +99,8 @@ def _frequency(text: str, path: StrPath) -> float:
         raise AllelicError(f"{path} has an INFO/AF of {text!r}, which is not a number") from None
 
 
-def _trimmed(ref: str, alt: str) -> tuple[str, str]:
+def _label(ref: str, alt: str) -> str:
     """Without the end that another allele of the record needed."""
     while min(len(ref), len(alt)) > 1 and ref[-1] == alt[-1]:
         ref, alt = ref[:-1], alt[:-1]
-    return ref, alt
+    return f".\t{ref}\t{alt}"
