@@ -21,7 +21,8 @@ UNPHASED = -1
 _DOUBT = 0.004  # the least chance that a locus misleads about one fragment; tuned
 LEAST_LINK = math.log(30)  # the odds that join two loci, which one clean fragment gives
 _UNRELATED = 0.005  # the chance that a true heterozygote does not follow its neighbours; tuned
-_PARALOGOUS_NEIGHBOUR = 0.05  # that the neighbours of a paralog's allele are so too, yet called
+# That the neighbours of a paralog's allele are so too, yet called: about the share of false calls.
+_PARALOGOUS_NEIGHBOUR = 0.003
 _SUREST, _LARGEST_LOG_GAIN, _SAFE_PRODUCT = 1e30, 60.0, 1e-200  # these only keep doubles in range
 
 Phase = Row
