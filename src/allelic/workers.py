@@ -3,9 +3,10 @@
 import os
 import pickle
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import Any, Protocol, TypeVar
 
@@ -55,7 +56,23 @@ class Threads:
         return _in_order(self._pool, function, job, shards, _AHEAD_PER_WORKER * self.count)
 
 
-def map_on(
+def map_shards(
+    function: Callable[[Job, Shard], Result],
+    job: Job,
+    shards: Sequence[Shard],
+    *,
+    on: Threads | Executor,
+    progress: Callable[[int, int], object] | None,
+) -> Iterator[Result]:
+    """Each shard's result, in order. ``progress`` hears of one once the caller has used it."""
+    run = on.map if isinstance(on, Threads) else partial(_map_on, on)
+    for done, result in enumerate(run(function, job, shards), 1):
+        yield result
+        if progress:
+            progress(done, len(shards))
+
+
+def _map_on(
     executor: Executor, function: Callable[[Job, Shard], Result], job: Job, shards: Iterable[Shard]
 ) -> Iterator[Result]:
     """Like ``Threads.map``, on the caller's executor."""

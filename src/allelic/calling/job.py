@@ -14,6 +14,7 @@ from allelic.calling.checks.samples import Checks, check_samples
 from allelic.calling.model.saved import to_json
 from allelic.calling.model.whole import Model
 from allelic.calling.output.destination import Destination
+from allelic.calling.output.filters import filter_definitions
 from allelic.calling.output.gvcf import gvcf_definitions
 from allelic.calling.output.phase_sets import has_long_reads
 from allelic.calling.output.statistics import Statistics
@@ -29,7 +30,7 @@ from allelic.genetics.ploidy_rules import PloidyChoice
 from allelic.genetics.ploidy_sexes import SexChoice
 from allelic.reads.fates import check_some_read_was_used
 from allelic.reads.spans import contig_of
-from allelic.workers import Executor, map_on
+from allelic.workers import Executor, map_shards
 
 if TYPE_CHECKING:
     import polars as pl
@@ -211,7 +212,7 @@ def call(
             job.fields,
             job.alignments.samples,
             command_line,
-            run.panel.symbols if run.panel else in_gvcf,
+            [*filter_definitions(), *(run.panel.symbols if run.panel else in_gvcf)],
         )
         with destination.writer() as write:
             summary = _finish(run, destination.render, write, options=options, extras=extras)
@@ -231,21 +232,17 @@ def _finish(
     job = replace(run.job, render=render, consensus=extras.consensus is not None, track=reported)
     job = replace(job, leaves_sets_open=has_long_reads(job.model))
     shards, samples = make_shards(job, run.regions, run.panel), job.alignments.samples
-    if options.executor is None:
-        outputs = run.threads.map(call_shard, job, shards)
-    else:
-        outputs = map_on(options.executor, call_shard, job, shards)
+    workers = options.executor or run.threads
+    outputs = map_shards(call_shard, job, shards, on=workers, progress=options.progress)
     outputs = with_joined_sets(job, outputs) if job.leaves_sets_open else outputs
     statistics, track = Statistics(), None
     with _consensus_writer(run, extras.consensus) as sequences:
-        for done, output in enumerate(outputs, 1):
+        for output in outputs:
             write(output.rendered)
             statistics = statistics.plus(output.statistics)
             track = track.plus(output.track) if track and output.track else output.track
             if sequences:
                 sequences.add(output.consensus)
-            if options.progress:
-                options.progress(done, len(shards))
         if options.is_whole:
             check_some_read_was_used(statistics.fates)
         checks = _check(run, statistics)

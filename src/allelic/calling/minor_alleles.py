@@ -11,6 +11,7 @@ from allelic.jit.compiled import Array, in_numpy
 from allelic.reads.batch import GRAIN, Batch
 from allelic.reads.records import base_index
 from allelic.reads.scan import GOOD_QUALITY, SUBSTITUTE, Differences
+from allelic.reads.spans import depths_at
 
 _LEAST_READS = 3
 _LEAST_LOG_RATIO = 5.0  # against errors; no spectrum is rich enough for less to be called
@@ -30,12 +31,8 @@ def good_differences(batch: Batch, found: Differences, candidates: Candidates) -
 
 def _depths(batch: Batch, samples: Array, positions: Array) -> Array:
     size, reads = len(batch.reference) + GRAIN, batch.reads
-    starts, ends = (
-        np.sort(reads["sample"].astype(np.int64) * size + reads[f]) for f in ("start", "end")
-    )
-    places = samples * size + positions
-    depths: Array = starts.searchsorted(places, "right") - ends.searchsorted(places, "right")
-    return depths
+    origins = reads["sample"].astype(np.int64) * size
+    return depths_at(origins + reads["start"], origins + reads["end"], samples * size + positions)
 
 
 def usual_error_rates(model: Model) -> Array:

@@ -6,9 +6,13 @@ PASS records need no filtering.
 
 import argparse
 import sys
-from contextlib import nullcontext
 
-from allelic.cli.reading import add_read_arguments, keywords_of, progress_display, read_names
+from allelic.cli.reading import (
+    add_cluster_arguments,
+    add_read_arguments,
+    print_explanation,
+    run_job,
+)
 
 EXAMPLE = """\
   allelic call reads.bam -f ref.fa -o calls.vcf.gz
@@ -54,30 +58,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--save-model", metavar="JSON", help="write the fitted model")
     add("--model", metavar="JSON", help="apply a saved model in place of fitting one")
-
-    add = parser.add_argument_group("cluster").add_argument
-    add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
+    add_cluster_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from allelic.calling.job import call
     from allelic.calling.report.summary import describe_run
-    from allelic.files.output import check_outputs
-    from allelic.workers import dask_client
 
-    check_outputs([args.output, args.save_model, args.json, args.report], [args.bam_list])
-    with progress_display("Calling") as progress:
-        if args.explain:
-            from allelic.calling.explain import explain
+    if args.explain:
+        from allelic.calling.explain import explain
 
-            print(explain(read_names(args), args.explain, **keywords_of(explain, args)))
-            return
-        with dask_client(args.scheduler) if args.scheduler else nullcontext() as client:
-            options = keywords_of(call, args)
-            options.update(executor=client, progress=progress)
-            summary = call(read_names(args), **options)
-    sys.stdout.flush()
-    print(
-        describe_run(summary.samples, summary.model, summary.statistics, summary.checks),
-        file=sys.stderr,
-    )
+        print_explanation(explain, args)
+        return
+    summary = run_job("Calling", call, args)
+    text = describe_run(summary.samples, summary.model, summary.statistics, summary.checks)
+    print(text, file=sys.stderr)

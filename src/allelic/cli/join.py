@@ -5,9 +5,8 @@ Make each gVCF once with call --gvcf, and join them all again whenever the cohor
 
 import argparse
 import sys
-from contextlib import nullcontext
 
-from allelic.cli.reading import keywords_of, progress_display, read_names
+from allelic.cli.reading import add_cluster_arguments, run_job
 
 EXAMPLE = """\
   allelic join *.g.vcf.gz -f ref.fa -o cohort.vcf.gz
@@ -41,25 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="store_false",
         help="genotype each sample on its own likelihoods alone",
     )
-
-    add = parser.add_argument_group("cluster").add_argument
-    add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
+    add_cluster_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from allelic.calling.join.job import join
     from allelic.calling.report.summary import describe_calls, first_notes
-    from allelic.files.output import check_outputs
-    from allelic.workers import dask_client
 
-    check_outputs([args.output, args.json], [args.bam_list])
-    with (
-        progress_display("Joining") as progress,
-        dask_client(args.scheduler) if args.scheduler else nullcontext() as client,
-    ):
-        options = keywords_of(join, args)
-        options.update(executor=client, progress=progress)
-        summary = join(read_names(args), **options)
-    sys.stdout.flush()
+    summary = run_job("Joining", join, args)
     notes = (f"note   {note}" for note in first_notes(summary.notes))
     print(describe_calls(summary.statistics), *notes, sep="\n", file=sys.stderr)

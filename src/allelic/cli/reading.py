@@ -3,7 +3,7 @@
 import argparse
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from inspect import signature
 from typing import Any
 
@@ -34,6 +34,33 @@ def keywords_of(function: Callable[..., object], args: argparse.Namespace) -> di
     parameters = signature(function).parameters.values()
     names = [each.name for each in parameters if each.kind == each.KEYWORD_ONLY]
     return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("cluster").add_argument
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
+
+
+def run_job(label: str, job: Callable[..., Any], args: argparse.Namespace) -> Any:
+    """Run a job on the files and options that were given, with a bar and on any cluster."""
+    from allelic.files.output import check_outputs
+    from allelic.workers import dask_client
+
+    options = keywords_of(job, args)
+    outputs = (options.get(name) for name in ("output", "save_model", "json", "report"))
+    check_outputs(outputs, [args.bam_list])
+    with (
+        progress_display(label) as progress,
+        dask_client(args.scheduler) if args.scheduler else nullcontext() as client,
+    ):
+        summary = job(read_names(args), **options, executor=client, progress=progress)
+    sys.stdout.flush()
+    return summary
+
+
+def print_explanation(explain: Callable[..., str], args: argparse.Namespace) -> None:
+    with progress_display("Calling"):
+        print(explain(read_names(args), args.explain, **keywords_of(explain, args)))
 
 
 @contextmanager

@@ -6,9 +6,13 @@ are fitted to each pair, so the PASS records need no filtering.
 
 import argparse
 import sys
-from contextlib import nullcontext
 
-from allelic.cli.reading import add_read_arguments, keywords_of, progress_display, read_names
+from allelic.cli.reading import (
+    add_cluster_arguments,
+    add_read_arguments,
+    print_explanation,
+    run_job,
+)
 
 EXAMPLE = """\
   allelic somatic tumour.bam --normal normal.bam -f ref.fa -o somatic.vcf.gz
@@ -41,26 +45,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model").add_argument
     add("--known", metavar="VCF", help="a population's alleles, with INFO/AF")
     add("--contamination", type=float, metavar="SHARE", help="of another person; default: fitted")
-
-    add = parser.add_argument_group("cluster").add_argument
-    add("--scheduler", metavar="ADDRESS", help="run on this Dask scheduler's workers")
+    add_cluster_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from allelic.calling.somatic.job import somatic
-    from allelic.files.output import check_outputs
-    from allelic.workers import dask_client
 
-    check_outputs([args.output, args.json, args.report], [args.bam_list])
-    with progress_display("Calling") as progress:
-        if args.explain:
-            from allelic.calling.somatic.explain import explain_somatic as explain
+    if args.explain:
+        from allelic.calling.somatic.explain import explain_somatic
 
-            print(explain(read_names(args), args.explain, **keywords_of(explain, args)))
-            return
-        with dask_client(args.scheduler) if args.scheduler else nullcontext() as client:
-            options = keywords_of(somatic, args)
-            options.update(executor=client, progress=progress)
-            summary = somatic(read_names(args), **options)
-    sys.stdout.flush()
-    print(summary, file=sys.stderr)
+        print_explanation(explain_somatic, args)
+        return
+    print(run_job("Calling", somatic, args), file=sys.stderr)

@@ -45,7 +45,8 @@ def header(
         if not _LEGAL_CONTIG.fullmatch(name):
             raise AllelicError(f"VCF does not allow the contig name {name!r}; rename the contig")
         lines.append(f"contig=<ID={name}{'' if length is None else f',length={length}'}>")
-    lines += ['FILTER=<ID=PASS,Description="All filters passed">', *definitions]
+    lines += ['FILTER=<ID=PASS,Description="All filters passed">']
+    lines += map(_one_line, definitions)
     lines += [field.definition() for field in fields if field.section]
     columns = ["#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO"]
     columns += ["FORMAT", *map(_one_line, samples)] if samples else []

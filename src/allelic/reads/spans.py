@@ -40,6 +40,13 @@ def contains(spans: Spans, keys: Keys) -> Array:
     return inside
 
 
+def depths_at(starts: Array, ends: Array, places: Array) -> Array:
+    """How many of some spans, in any order, hold each place."""
+    begun, ended = (np.sort(edges).searchsorted(places, "right") for edges in (starts, ends))
+    depths: Array = begun - ended
+    return depths
+
+
 def rounded_out(spans: Spans, step: int) -> Spans:
     """The spans, widened to whole multiples of ``step``."""
     return merged(np.column_stack([spans[:, 0] // step, -(-spans[:, 1] // step)]) * step)

@@ -24,6 +24,7 @@ from allelic.reads.batch import Batch
 from allelic.reads.cigars import stretches_of
 from allelic.reads.records import DELETE, INSERT, REVERSE, Codes
 from allelic.reads.scan import Differences
+from allelic.reads.spans import depths_at
 
 _INDEX = np.full(16, -1, np.int16)  # narrow, since there is a run for most bases of the reference
 _INDEX[[1, 2, 4, 8]] = range(4)
@@ -62,7 +63,10 @@ def fit_runs(profiles: Profiles, batch: Batch, found: Differences, trust: Trust)
         weights = trust.chances[trust.locus_at[runs.starts], reads["sample"][is_own.argmax()]]
         weights, own_strands = weights * runs.known, np.where(is_own, strands, -1)
         spanning = np.array(
-            [_spanning(stretches[own_strands[owners] == strand], runs) for strand in range(2)]
+            [
+                depths_at(own[:, 0], own[:, 1], runs.starts)
+                for own in (stretches[own_strands[owners] == strand] for strand in range(2))
+            ]
         )
         weights = weights * _WELL_COVERED / np.maximum(spanning.sum(axis=0), _WELL_COVERED)
         spanning = spanning * weights
@@ -83,13 +87,6 @@ def _find_runs(reference: Codes) -> _Runs:
     ]
     by_length = (np.minimum(ends - starts, RUN_CLASSES).astype(np.int16) - 1) * RUN_WORDS
     return _Runs(starts, ends - starts, by_length + np.array(cells), word.min(axis=0) >= 0)
-
-
-def _spanning(stretches: Array, runs: _Runs) -> Array:
-    """How many of the stretches cover each run's first base."""
-    begun, ended = (np.sort(edge).searchsorted(runs.starts, "right") for edge in stretches.T)
-    depths: Array = begun - ended
-    return depths
 
 
 def _gaps_in_runs(

@@ -5,7 +5,6 @@ import tempfile
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
@@ -21,6 +20,7 @@ from allelic.calling.join.sources import open_cohort
 from allelic.calling.model.variation import Variations
 from allelic.calling.output.destination import Destination
 from allelic.calling.output.fields import fields_of_run
+from allelic.calling.output.filters import filter_definitions
 from allelic.calling.output.statistics import Statistics
 from allelic.calling.report.document import join_json
 from allelic.calling.run import group_numbers
@@ -32,7 +32,7 @@ from allelic.genetics.families import resolve_samples
 from allelic.genetics.ploidy_rules import PloidyChoice
 from allelic.genetics.ploidy_sexes import SexChoice
 from allelic.reads.reference import Reference
-from allelic.workers import Executor, Threads, map_on
+from allelic.workers import Executor, Threads, map_shards
 
 if TYPE_CHECKING:
     import polars as pl
@@ -149,15 +149,16 @@ def join(
         fields = fields_of_run(
             cohort=len(samples) > 1, gvcf=False, panel=False, pool=False, pedigree=bool(families)
         )
-        destination = Destination(output, cohort.reference, fields, samples, command_line)
+        filters = list(filter_definitions())
+        destination = Destination(output, cohort.reference, fields, samples, command_line, filters)
         given = None if ploidy is None and pedigree is None else copies
         job = Job(cohort, cohort.variation, design, given, fields, snvs_only, destination.render)
         variation, markers = fit_cohort(job, work, pool)
         job, shards = replace(job, variation=variation), plan_shards(work, spans, len(samples))
         _check(job, markers)  # before the long work; the whole run's markers are tried after it
-        run = pool.map if executor is None else partial(map_on, executor)
+        outputs = map_shards(join_shard, job, shards, on=executor or pool, progress=progress)
         with destination.writer() as write:
-            statistics = _write(run(join_shard, job, shards), write, progress, len(shards))
+            statistics = _write(outputs, write)
             _check(job, statistics.markers + markers)
     relatives = find_relatives(_on_autosomes(job, statistics.markers), samples)
     notes = tuple(relative_notes(relatives, samples, families))
@@ -169,16 +170,12 @@ def join(
     return JoinSummary(samples, variation, statistics, tuple(relatives), notes)
 
 
-def _write(
-    outputs: Iterable[Output], write: Callable[[Any], object], progress: Progress | None, total: int
-) -> Statistics:
+def _write(outputs: Iterable[Output], write: Callable[[Any], object]) -> Statistics:
     statistics, unusable = Statistics(), 0
-    for done, output in enumerate(outputs, 1):
+    for output in outputs:
         for rendered in output.rendered:
             write(rendered)
         statistics, unusable = statistics.plus(output.statistics), unusable + output.unusable
-        if progress:
-            progress(done, total)
     if unusable:
         warnings.warn(
             f"{unusable:,} of the samples' alleles count as the reference, since they are "

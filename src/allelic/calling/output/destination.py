@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from allelic.calling.output.filters import filter_definitions
 from allelic.files import vcf
 from allelic.files.output import StrPath
 from allelic.files.record_text import record_text
@@ -23,7 +22,7 @@ class Destination:
     fields: Sequence[Field]
     samples: Sequence[str]
     command_line: Sequence[str]
-    definitions: Sequence[str] = ()  # further lines of the header
+    definitions: Sequence[str]  # the header's FILTER lines, and any others
     _parts: list[Records] = field(default_factory=list)
 
     @property
@@ -42,7 +41,7 @@ class Destination:
         header = vcf.header(
             contigs=zip(self.reference.contigs, self.reference.lengths.tolist(), strict=True),
             fields=self.fields,
-            definitions=[*filter_definitions(), *self.definitions],
+            definitions=self.definitions,
             samples=self.samples,
             command=self.command_line,
         )

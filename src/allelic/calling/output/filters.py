@@ -1,6 +1,6 @@
 """FILTER: why a record is not a call that can be trusted."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -23,8 +23,8 @@ FLAGS = {name: 1 << bit for bit, name in enumerate(FILTERS)}
 _FLAG_OF_WINNER = np.array([FLAGS[explanation.filter] for explanation in EXPLANATIONS])
 
 
-def filter_definitions() -> Iterator[str]:
-    return (f'FILTER=<ID={name},Description="{meaning}">' for name, meaning in FILTERS.items())
+def filter_definitions(filters: Mapping[str, str] = FILTERS) -> Iterator[str]:
+    return (f'FILTER=<ID={name},Description="{meaning}">' for name, meaning in filters.items())
 
 
 def objections(views: Array) -> Array:

@@ -8,17 +8,15 @@ from typing import TYPE_CHECKING, TypedDict, Unpack, overload
 
 import numpy as np
 
+from allelic.calling.output.destination import Destination
 from allelic.calling.priors.tumour import NORMAL
-from allelic.calling.run import Run, start
+from allelic.calling.run import start
 from allelic.calling.somatic.pair import Files, PairOptions, run_pair
-from allelic.calling.somatic.records import FIELDS, filter_definitions, has_record, tabulate
+from allelic.calling.somatic.records import FIELDS, definitions_of, has_record, tabulate
 from allelic.calling.somatic.summary import SWAPPED, SomaticSummary, summarise
 from allelic.errors import AllelicWarning
-from allelic.files import vcf
 from allelic.files.inputs import Progress, file_names, with_indexes
 from allelic.files.output import StrPath, check_outputs, staged
-from allelic.files.record_text import record_text
-from allelic.files.records import Records
 from allelic.files.regions import Regions
 from allelic.workers import Executor
 
@@ -113,8 +111,12 @@ def somatic(
     chosen = np.flatnonzero(has_record(outcome.shown.rows, outcome.verdict.posteriors))
     shown, posteriors = outcome.shown.take(chosen), outcome.verdict.posteriors[:, chosen]
     records = tabulate(shown, posteriors, len(summary.samples), alignments.reference.contigs)
-    if output is not None:
-        _write(output, run, records, command_line)
+    definitions = definitions_of(summary.samples)
+    destination = Destination(
+        output, alignments.reference, FIELDS, summary.samples, command_line, definitions
+    )
+    with destination.writer() as write:
+        write(destination.render(records))
     if json is not None:
         with staged(json) as draft:
             draft.write_text(json_format.dumps(asdict(summary), indent=1) + "\n")
@@ -124,24 +126,4 @@ def somatic(
         somatic_report(summary, outcome, alignments.reference.lengths).write(
             report=report, plots=plots
         )
-    if output is not None:
-        return summary
-    from allelic.calling.output.frame import records_frame
-
-    return records_frame(records, summary.samples)
-
-
-def _write(output: StrPath, run: Run, records: Records, command_line: Sequence[str]) -> None:
-    reference, samples = run.job.alignments.reference, run.job.alignments.samples
-    # Mutect2's names for the roles, which the programs downstream of it read.
-    roles = zip(("tumor_sample", "normal_sample"), samples, strict=False)
-    header = vcf.header(
-        contigs=zip(reference.contigs, reference.lengths.tolist(), strict=True),
-        fields=FIELDS,
-        definitions=[*filter_definitions(), *(f"{role}={name}" for role, name in roles)],
-        samples=samples,
-        command=command_line,
-    )
-    with vcf.vcf_writer(output, longest_contig=int(reference.lengths.max())) as write:
-        write(header)
-        write(record_text(records))
+    return destination.frame() if output is None else summary

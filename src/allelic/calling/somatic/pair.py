@@ -20,7 +20,7 @@ from allelic.reads.alignments import Alignments
 from allelic.reads.fates import check_some_read_was_used
 from allelic.reads.records import Fates
 from allelic.reads.spans import Spans
-from allelic.workers import map_on
+from allelic.workers import map_shards
 
 _ROLES = "tumour", "normal"
 _ENOUGH_MARKERS = 1000  # to refuse two different people, without waiting for the whole genome
@@ -99,18 +99,13 @@ class Outcome(NamedTuple):
 
 def run_pair(run: Run, options: PairOptions) -> Outcome:
     job, shards = run.job, make_shards(run.job, run.regions, None)
-    if options.executor is None:
-        outputs = run.threads.map(scan_shard, job, shards)
-    else:
-        outputs = map_on(options.executor, scan_shard, job, shards)
+    workers = options.executor or run.threads
     scans, markers = [Scan.empty()], 0
-    for done, scan in enumerate(outputs, 1):
+    for scan in map_shards(scan_shard, job, shards, on=workers, progress=options.progress):
         scans.append(scan)
         if markers < _ENOUGH_MARKERS <= markers + len(scan.markers):
             check_same_person(np.concatenate([each.markers for each in scans]), job.model)
         markers += len(scan.markers)
-        if options.progress:
-            options.progress(done, len(shards))
     whole = Scan.of_all(scans)
     del scans
     if options.is_whole:

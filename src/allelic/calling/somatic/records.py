@@ -1,6 +1,6 @@
 """The records of ``somatic``: each mutation, and each supported allele that is not one."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from allelic.calling.likelihood.fractions import LEAST_SUPPORT
 from allelic.calling.model.artefacts import EXPLANATIONS
 from allelic.calling.output.fields import GT, PHRED, fraction_bounds, label_columns, place_columns
 from allelic.calling.output.filters import FILTERS as CALL_FILTERS
+from allelic.calling.output.filters import filter_definitions
 from allelic.calling.priors.tumour import NORMAL, TUMOUR, Cause
 from allelic.calling.somatic.alleles import Shown
 from allelic.files import records
@@ -52,8 +53,10 @@ _FRACTIONS = {
 FIELDS = *records.FIXED_FIELDS, _TOTAL_DEPTH, GT, _DEPTH, _READS, *_FRACTIONS.values()
 
 
-def filter_definitions() -> Iterator[str]:
-    return (f'FILTER=<ID={name},Description="{meaning}">' for name, meaning in FILTERS.items())
+def definitions_of(samples: Sequence[str]) -> list[str]:
+    """The header's FILTER lines, and the roles under Mutect2's names, which other programs read."""
+    roles = zip(("tumor_sample", "normal_sample"), samples, strict=False)
+    return [*filter_definitions(FILTERS), *(f"{role}={name}" for role, name in roles)]
 
 
 def verdicts_of(rows: Array, posteriors: Array) -> Array:
