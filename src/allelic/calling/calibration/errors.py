@@ -27,6 +27,7 @@ _TIERS = np.array([_QUALITY < GOOD_QUALITY, _QUALITY >= GOOD_QUALITY])
 _DISOWNED = 4  # below this quality a sequencer marks bases, such as a failed tail, as unusable
 _PSEUDO_GAP_BASES = 20.0  # the weight of the prior length of gaps: about a dozen of them
 _DEEP_ENOUGH = 60  # a deeper repeat weighs no more, or one true indel would set its class's stutter
+_USUAL_CEILING = 0.2  # of the gains or losses in a repeat, unless repeats of its length show more
 _VARIANT_GAPS = 4.0  # true indels can raise the rough rate of gaps by up to this factor
 # The share of a typical genome's reads' bases that show an SNV; CpG adds a fifth.
 _VARIANT_BASES = (
@@ -115,9 +116,12 @@ def _fit_gaps(profiles: Profiles, errors: Array, bases: Array) -> None:
 def _fit_stutter(profiles: Profiles, errors: Array, repeats: int) -> None:
     depths = errors["spanning"].sum(axis=(1, 2)) / max(repeats, 1)
     weights = (_DEEP_ENOUGH / depths.clip(_DEEP_ENOUGH))[:, None, None, None]
-    expected = profiles["stutter"] * errors["spanning"][:, None]
-    poolings = [over(1, 2, 3), over(1, 3), BY_COPIES[0], *BY_COPIES]
-    profiles["stutter"] *= excess(weights * errors["stutters"], weights * expected, poolings)
+    seen, spanning = weights * errors["stutters"], weights * errors["spanning"][:, None]
+    rates = profiles["stutter"]
+    rates *= excess(seen, rates * spanning, [over(1, 2, 3), over(1, 3)])
+    # Short repeats set those factors, which in noisy reads would take long ones past certainty.
+    rates.clip(max=_USUAL_CEILING, out=rates)
+    rates *= excess(seen, rates * spanning, [BY_COPIES[0], *BY_COPIES])
     extra = errors["stuttered_units"] - errors["stutters"].sum(axis=(1, 2, 3))
     profiles["stutter_extension"] = blend(
         profiles["stutter_extension"], extra, errors["stuttered_units"], _PSEUDO_GAP_BASES
