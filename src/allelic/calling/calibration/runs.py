@@ -10,6 +10,7 @@ from allelic.calling.calibration.tallies import Trust
 from allelic.calling.model.errors import (
     DELETION,
     INSERTION,
+    LIKELIEST_STUTTER,
     RUN_CLASSES,
     RUN_WORDS,
     Profile,
@@ -37,6 +38,9 @@ _POOLINGS = (
     [over(1, 2, 3, 4), over(2, 3, 4), over(3, 4), over(4), over(0), over()],
     [over(0, 2), over(2), over()],
 )
+# Chance can make the scatter look negative. The prior weighs as much as one odd site.
+_OF_SCATTER = [lambda sums, pool=pool: pool(sums).clip(0) for pool in (over(0), *BY_COPIES[:2])]
+_PSEUDO_SCATTER = 100.0
 
 
 class _Runs(NamedTuple):
@@ -62,18 +66,23 @@ def fit_runs(profiles: Profiles, batch: Batch, found: Differences, trust: Trust)
             continue
         weights = trust.chances[trust.locus_at[runs.starts], reads["sample"][is_own.argmax()]]
         weights, own_strands = weights * runs.known, np.where(is_own, strands, -1)
-        spanning = np.array(
+        depths = np.array(
             [
                 depths_at(own[:, 0], own[:, 1], runs.starts)
                 for own in (stretches[own_strands[owners] == strand] for strand in range(2))
             ]
         )
-        weights = weights * _WELL_COVERED / np.maximum(spanning.sum(axis=0), _WELL_COVERED)
-        spanning = spanning * weights
+        weights = weights * _WELL_COVERED / np.maximum(depths.sum(axis=0), _WELL_COVERED)
+        spanning = depths * weights
+        moments = np.zeros((2, COPIES))
         for loss, (read, run, length) in gaps.items():
             counted = own_strands[read] >= 0
             events = own_strands[read[counted]], run[counted], length[counted]
-            _fit(profiles[number], loss, runs, spanning, weights[run[counted]], *events)
+            rates = _fit(profiles[number], loss, runs, spanning, weights[run[counted]], *events)
+            seen = np.bincount(run[counted], minlength=len(weights))
+            moments += _scatter(runs, weights, seen, depths, rates)
+        scatter, possible = profiles["run_scatter"][number], moments[1]
+        scatter *= excess(moments[0], scatter * possible, _OF_SCATTER, _PSEUDO_SCATTER)
 
 
 def _find_runs(reference: Codes) -> _Runs:
@@ -120,23 +129,38 @@ def _fit(
     strand: Array,
     run: Array,
     size: Array,
-) -> None:
-    """Fit each side's factors in turn, to what the other has left unexplained."""
+) -> Array:
+    """Fit each side's factors in turn, to what the other has left unexplained.
+
+    Returns the (strands, runs) rates.
+    """
     copies, lengths = np.minimum(runs.lengths, COPIES - 1), np.arange(COPIES)
     by_length = np.where(
         lengths >= SHORTEST_RUN,
         profile["stutter"][loss, 0],
         in_numpy(by_ordinary_gaps)(profile, loss, lengths),
     )
-    expected = spanning * by_length[copies]
+    rates: Array = np.tile(by_length[copies], (2, 1))
     for side, cells in enumerate(runs.cells):
         seen = np.bincount(cells[strand, run], weights, RUN_CLASSES * RUN_WORDS).astype(float)
-        due = np.bincount(cells.ravel(), expected.ravel(), len(seen))
+        due = np.bincount(cells.ravel(), (spanning * rates).ravel(), len(seen))
         factors = excess(seen.reshape(_SHAPE), due.reshape(_SHAPE), _POOLINGS[side], _PSEUDO_EVENTS)
         profile["run_context"][loss, side] = factors.reshape(RUN_CLASSES, RUN_WORDS)
-        expected *= factors.ravel()[cells]
+        rates *= factors.ravel()[cells]
 
     bases = np.bincount(copies[run], weights * size, COPIES)
     further = (bases - np.bincount(copies[run], weights, COPIES)).astype(float)
     due = bases * profile["stutter_extension"]
     profile["run_extension"][loss] = excess(further, due, BY_COPIES, _PSEUDO_EVENTS)
+    return rates.clip(max=LIKELIEST_STUTTER)
+
+
+def _scatter(runs: _Runs, weights: Array, seen: Array, depths: Array, rates: Array) -> Array:
+    """By length, how far the runs' gaps vary beyond chance, and how far they would if reads agreed.
+
+    The ratio of the two is the correlation between reads, by the method of moments.
+    """
+    due, by_chance = (depths * rates).sum(axis=0), (depths * rates * (1 - rates)).sum(axis=0)
+    moments = (seen - due) ** 2 - by_chance, by_chance * (depths.sum(axis=0) - 1)
+    copies = np.minimum(runs.lengths, COPIES - 1)
+    return np.array([np.bincount(copies, weights**2 * each, COPIES) for each in moments])

@@ -290,7 +290,9 @@ def _weigh(
                 _prefetch(batch, rows[min(index + _AHEAD, len(rows) - 1)])
                 if _has_bases(batch, row):
                     if realigned:
-                        load_read(batch, locus, profiles, row, window, lanes)
+                        own = first_cell + batch.reads[row.read].sample
+                        depth = observations.first[own + 1] - observations.first[own]
+                        load_read(batch, locus, profiles, row, depth, window, lanes)
                     else:
                         _read_off(
                             batch,

@@ -15,6 +15,7 @@ from allelic.calling.model.errors import (
     CONTEXTS,
     DELETION,
     INSERTION,
+    LIKELIEST_STUTTER,
     RUN_CLASSES,
     Profile,
     by_ordinary_gaps,
@@ -42,7 +43,7 @@ from allelic.reads.scan import GOOD_QUALITY
 MOST_ROWS = 2048  # room for the widest locus with its longest insertion on either side
 # The units of one stutter; longer ones are as rare as ordinary gaps. A basecaller's are longer.
 _USUAL_UNITS, MOST_UNITS = 3, 8
-_LIKELIEST_STUTTER, _LONGEST_TAIL = 0.85, 0.7  # factors multiply, and these keep them chances
+_LONGEST_TAIL = 0.7  # factors multiply, and this keeps their product a chance
 _ANY_BASE = 4
 _OPEN_INSERTION, _LONGER_INSERTION, _OPEN_DELETION, _LONGER_DELETION, _CLOSE = range(5)
 # Values start high and have a floor, since float32 arithmetic is slow near zero.
@@ -138,7 +139,7 @@ def set_stutters(
             if by_context and period == 1:
                 chance = _run_error(profile, loss, columns, start, length, reverse)
                 extension = min(extension * profile.run_extension[loss, copies], _LONGEST_TAIL)
-            chance = min(chance, _LIKELIEST_STUTTER * staying)
+            chance = min(chance, LIKELIEST_STUTTER * staying)
             staying, chance = staying - chance, chance * (1 - extension)
             for units in range(1, aligner.units + 1):
                 out[index, 2 * units - 1 + loss, lane] = chance

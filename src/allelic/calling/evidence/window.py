@@ -20,8 +20,8 @@ from allelic.calling.evidence.realign import (
     set_read,
     set_stutters,
 )
-from allelic.calling.model.errors import Profiles, is_gap_prone
-from allelic.calling.repeats import add_short_runs, find_repeats
+from allelic.calling.model.errors import Profile, Profiles, is_gap_prone
+from allelic.calling.repeats import add_short_runs, copies_class, find_repeats
 from allelic.jit.compiled import Array, helper, in_numpy, row_type
 from allelic.jit.lanes import LANES
 from allelic.reads.batch import GRAIN, PADDING, Batch
@@ -32,8 +32,7 @@ _CLOSE = 6  # a read of another haplotype needs its true likelihood only within 
 _MOST_REPEATS, _MOST_RUNS = 48, 256  # in one window; any more get ordinary gaps
 _MOST_REFERENCE = 300  # on each side of a locus: the longest short read
 _CONTEXT = 3  # an allele changes the context of runs that start within so many bases
-# Reads that stutter with chance p count 1 / (1 + this × p²) each; tuned on nanopore and HiFi reads.
-_SITE_SCATTER = 2.0
+K = np.array([1.0, 0, 0])
 _JUDGED_BASES = 60  # a noisy read's fit is stated for so many, or any long stretch would fit ill
 _NO_PROFILE = -1
 
@@ -66,6 +65,7 @@ class Window(NamedTuple):
     slack: int  # _SLACK, or more for reads that wander
     by_context: bool  # whether any profile's gaps depend on their context
     aligner: Aligner
+    k: Array
 
 
 def new_window(profiles: Profiles) -> Window:
@@ -81,6 +81,7 @@ def new_window(profiles: Profiles) -> Window:
         powers=np.ones(LANES),
         slack=MOST_UNITS if gap_prone else _SLACK,
         by_context=gap_prone,
+        k=K,
         aligner=new_aligner(MOST_HAPLOTYPES, repeats, gap_prone=gap_prone),
     )
 
@@ -128,19 +129,29 @@ def lay_out(
 
 
 @helper
-def _power(window: Window, lane: int) -> float:
-    """Where reads often stutter, each site does so at a rate of its own, which no read reveals."""
-    staying = 1.0
+def _power(window: Window, profile: Profile, depth: int) -> float:
+    """Each site gains and loses bases at a rate of its own, so its reads' evidence saturates.
+
+    This is Kish's design effect.
+    """
+    copies = 1
     for index in range(window.shapes[0].repeats):
-        start, length = window.repeats[0, index, 0], window.repeats[0, index, 2]
+        repeat = window.repeats[0, index]
+        start, period, length = repeat[0], repeat[1], repeat[2]
         if start + length > window.extent[0].margin and start < window.extent[0].end:
-            staying = min(staying, window.aligner.stutters[0, index, 0, lane])
-    return 1 / (1 + _SITE_SCATTER * (1 - staying) ** 2)
+            copies = max(copies, copies_class(period, length))
+    return float(1 / (1 + window.k[0] * profile.run_scatter[copies] * (depth - 1)))
 
 
 @helper
 def load_read(
-    batch: Batch, locus: Locus, profiles: Profiles, row: Observation, window: Window, lane: int
+    batch: Batch,
+    locus: Locus,
+    profiles: Profiles,
+    row: Observation,
+    depth: int,
+    window: Window,
+    lane: int,
 ) -> None:
     """Load a read's bases over the locus, with any clipped ones that could belong there."""
     read, extent = batch.reads[row.read], window.extent[0]
@@ -161,7 +172,7 @@ def load_read(
                 lane,
             )
         scatters = is_gap_prone(profile) and locus.kind != SNV
-        window.powers[lane] = _power(window, lane) if scatters else 1.0
+        window.powers[lane] = _power(window, profile, depth) if scatters else 1.0
     low, high = locus.start - FLANK, locus.end + FLANK
     before = min(row.first, row.start - low + lead) if low < row.start == read.start else 0
     after = min(read.length - row.last, high - row.end + lead) if high > row.end == read.end else 0

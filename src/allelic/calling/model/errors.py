@@ -23,6 +23,7 @@ INSERTION, DELETION = 0, 1
 # its neighbours, and the next base out on either side. On nanopore reads that predicts unseen
 # sequence as well as a table of all five bases does, with half the numbers.
 RUN_CLASSES, RUN_WORDS = 4, 4 * 3 * 3 * 4
+LIKELIEST_STUTTER = 0.85  # factors multiply, and this keeps their product a chance
 _GAP_PRONE = 2e-4  # gaps per base; below it, a calibration's sample has too few to fill that table
 _GARBLED = 0.3  # the chance that a wholly poor stretch of a read means nothing; tuned
 _LIBRARY_ERROR = 1e-4  # of PCR and damage, which no base quality knows of
@@ -61,6 +62,9 @@ ERRORS = Parameters(
     # meets it; and on the extension of each, by length.
     run_context=Parameter(np.ones((2, 2, RUN_CLASSES, RUN_WORDS)), 1e-3, 1e3),
     run_extension=Parameter(np.ones((2, COPIES)), 1e-2, 1e2),
+    # By a run's length, the correlation between the gaps of two reads at one site, which has a rate
+    # of its own. The prior is about what R9 nanopore reads show.
+    run_scatter=Parameter(0.015 + 0.15 / (1 + (8 / np.arange(COPIES).clip(1)) ** 4), 1e-5, 0.5),
 )
 
 
