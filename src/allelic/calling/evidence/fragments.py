@@ -49,6 +49,7 @@ FRAGMENT = row_type(
     fragment="i4",
     mismatches="f4",
     poor="f4",
+    scatter="f4",  # its correlation with other reads, where each site errs at a rate of its own
     to_end="u1",  # bases from the locus to the nearer end of the read
     strand="u1",  # of the first mate seen
     strands="u1",  # of the mate that decided, or BOTH_STRANDS if they agree
@@ -290,9 +291,7 @@ def _weigh(
                 _prefetch(batch, rows[min(index + _AHEAD, len(rows) - 1)])
                 if _has_bases(batch, row):
                     if realigned:
-                        own = first_cell + batch.reads[row.read].sample
-                        depth = observations.first[own + 1] - observations.first[own]
-                        load_read(batch, locus, profiles, row, depth, window, lanes)
+                        load_read(batch, locus, profiles, row, window, lanes)
                     else:
                         _read_off(
                             batch,
@@ -317,5 +316,6 @@ def _weigh(
                 _normalise(values, masks, locus, read.mapq, poor)
                 mate = evidence.fragments[evidence.first[cell] + evidence.sizes[cell]]
                 _describe(read, row, locus, profile, poor, mate)
+                mate.scatter = window.scatters[lane] if realigned else 0.0
                 mate.odd &= not (long and long & best_fit(known, values))
                 _add(mate, values, cell, places, evidence)

@@ -20,7 +20,7 @@ from allelic.calling.evidence.realign import (
     set_read,
     set_stutters,
 )
-from allelic.calling.model.errors import Profile, Profiles, is_gap_prone
+from allelic.calling.model.errors import Profiles, is_gap_prone
 from allelic.calling.repeats import add_short_runs, copies_class, find_repeats
 from allelic.jit.compiled import Array, helper, in_numpy, row_type
 from allelic.jit.lanes import LANES
@@ -61,7 +61,7 @@ class Window(NamedTuple):
     repeats: Array  # (haplotypes, repeats, 3) first column, period and length
     bases: Array  # scratch
     profiles: Array  # (lanes,) whose rates each lane has, and on which strand
-    powers: Array  # (lanes,) to which each one's likelihoods are raised
+    scatters: Array  # (lanes,) the correlation between such reads here
     slack: int  # _SLACK, or more for reads that wander
     by_context: bool  # whether any profile's gaps depend on their context
     aligner: Aligner
@@ -78,7 +78,7 @@ def new_window(profiles: Profiles) -> Window:
         repeats=np.empty((MOST_HAPLOTYPES, repeats, 3), np.int64),
         bases=np.empty(LONGEST_SPELLING + 2 * _MOST_REFERENCE, np.uint8),
         profiles=np.empty(LANES, np.int64),
-        powers=np.ones(LANES),
+        scatters=np.zeros(LANES),
         slack=MOST_UNITS if gap_prone else _SLACK,
         by_context=gap_prone,
         k=K,
@@ -129,18 +129,15 @@ def lay_out(
 
 
 @helper
-def _power(window: Window, profile: Profile, depth: int) -> float:
-    """Each site gains and loses bases at a rate of its own, so its reads' evidence saturates.
-
-    This is Kish's design effect.
-    """
+def _most_copies(window: Window) -> int:
+    """Of any repeat of the reference that overlaps the locus."""
     copies = 1
     for index in range(window.shapes[0].repeats):
         repeat = window.repeats[0, index]
         start, period, length = repeat[0], repeat[1], repeat[2]
         if start + length > window.extent[0].margin and start < window.extent[0].end:
             copies = max(copies, copies_class(period, length))
-    return float(1 / (1 + window.k[0] * profile.run_scatter[copies] * (depth - 1)))
+    return copies
 
 
 @helper
@@ -149,7 +146,6 @@ def load_read(
     locus: Locus,
     profiles: Profiles,
     row: Observation,
-    depth: int,
     window: Window,
     lane: int,
 ) -> None:
@@ -172,7 +168,9 @@ def load_read(
                 lane,
             )
         scatters = is_gap_prone(profile) and locus.kind != SNV
-        window.powers[lane] = _power(window, profile, depth) if scatters else 1.0
+        window.scatters[lane] = (
+            window.k[0] * profile.run_scatter[_most_copies(window)] if scatters else 0.0
+        )
     low, high = locus.start - FLANK, locus.end + FLANK
     before = min(row.first, row.start - low + lead) if low < row.start == read.start else 0
     after = min(read.length - row.last, high - row.end + lead) if high > row.end == read.end else 0
@@ -193,12 +191,12 @@ def align_reads(window: Window, lanes: int, out: Array) -> None:
         columns, repeats = window.columns[haplotype], window.repeats[haplotype, : shape.repeats]
         band = straight - below, below + above + 1
         align(columns, repeats, band, haplotype, lanes, window.aligner, out)
+    if not window.by_context:
+        return
     for lane in range(lanes):
-        bases = window.aligner.rows[lane, 1] - window.aligner.rows[lane, 0]
-        if window.powers[lane] < 1 or (window.by_context and bases > _JUDGED_BASES):
-            best = 1e-300
+        bases, best = window.aligner.rows[lane, 1] - window.aligner.rows[lane, 0], 1e-300
+        for haplotype in range(extent.haplotypes):
+            best = max(best, out[lane, haplotype])
+        if bases > _JUDGED_BASES:
             for haplotype in range(extent.haplotypes):
-                best = max(best, out[lane, haplotype])
-            fit = best ** min(_JUDGED_BASES / max(bases, 1), 1.0)
-            for haplotype in range(extent.haplotypes):
-                out[lane, haplotype] = fit * (out[lane, haplotype] / best) ** window.powers[lane]
+                out[lane, haplotype] *= best ** (_JUDGED_BASES / bases - 1)

@@ -25,7 +25,6 @@ from allelic.calling.model.artefacts import (
     TO_KNOWN,
     TOUCHED,
     Library,
-    temper,
 )
 from allelic.calling.model.variation import haplotype_rate
 from allelic.jit.compiled import Array, helper
@@ -158,7 +157,7 @@ def _admit(cell: Cell, intruder: int, scratch: Scratch) -> None:
 @helper
 def log_likelihood(library: Library, cell: Cell, scratch: Scratch) -> float:
     """Of ``scratch.fractions``, in a cell that has been surveyed. It sets ``scratch.shares``."""
-    power, haplotypes, known, taken = temper(library, len(cell.fragments)), len(cell.masks), 0, 0
+    power, haplotypes, known, taken = scratch.survey.power[0], len(cell.masks), 0, 0
     total = power * _without_artefacts(cell, scratch)
     total += log_depth_likelihood(cell, scratch.survey, scratch.fractions)
     for haplotype in range(haplotypes):

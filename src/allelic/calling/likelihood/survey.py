@@ -28,6 +28,7 @@ from allelic.calling.model.artefacts import (
     TOUCHED,
     TRAIT_EDGES,
     Library,
+    temper,
 )
 from allelic.jit.compiled import Array, helper
 from allelic.reads.scan import SUBSTITUTE
@@ -70,6 +71,7 @@ class Survey(NamedTuple):
     sums: Array  # (haplotypes, traits + 1) over those fragments; the last is of MAPQ²
     bins: Array  # (haplotypes, traits)
     possible: Array  # (explanations,)
+    power: Array  # (1,) to which the likelihood is raised, since the fragments are correlated
 
 
 def new_survey(fragments: int) -> Survey:
@@ -83,6 +85,7 @@ def new_survey(fragments: int) -> Survey:
         sums=np.empty((most, TRAIT_COUNT + 1)),
         bins=np.zeros((most, TRAIT_COUNT), np.int64),
         possible=np.empty(EXPLANATION_COUNT, np.bool_),
+        power=np.empty(1),
     )
 
 
@@ -218,6 +221,10 @@ def _set_rates(library: Library, cell: Cell, survey: Survey, haplotype: int) -> 
 
 @helper
 def survey_cell(library: Library, cell: Cell, survey: Survey) -> None:
+    scatter = 0.0
+    for index in range(1, len(cell.fragments)):
+        scatter += cell.fragments[index].scatter
+    survey.power[0] = 1 / (1 / temper(library, len(cell.fragments)) + scatter)
     _set_balance(library, cell, survey)
     _set_shares(cell, survey)
     _sum_traits(cell, survey)
