@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.calibration.exposure import TRUSTED_MAPQ
-from allelic.calling.calibration.shrinkage import BY_COPIES, excess, over
+from allelic.calling.calibration.shrinkage import BY_COPIES, blend, excess, over
 from allelic.calling.calibration.tallies import Trust
 from allelic.calling.model.errors import (
     DELETION,
@@ -38,9 +38,6 @@ _POOLINGS = (
     [over(1, 2, 3, 4), over(2, 3, 4), over(3, 4), over(4), over(0), over()],
     [over(0, 2), over(2), over()],
 )
-# Chance can make the scatter look negative. The prior weighs as much as one odd site.
-_OF_SCATTER = [lambda sums, pool=pool: pool(sums).clip(0) for pool in (over(0), *BY_COPIES[:2])]
-_PSEUDO_SCATTER = 100.0
 
 
 class _Runs(NamedTuple):
@@ -81,8 +78,11 @@ def fit_runs(profiles: Profiles, batch: Batch, found: Differences, trust: Trust)
             rates = _fit(profiles[number], loss, runs, spanning, weights[run[counted]], *events)
             seen = np.bincount(run[counted], minlength=len(weights))
             moments += _scatter(runs, weights, seen, depths, rates)
-        scatter, possible = profiles["run_scatter"][number], moments[1]
-        scatter *= excess(moments[0], scatter * possible, _OF_SCATTER, _PSEUDO_SCATTER)
+        # One factor serves all lengths, since in long runs a missed variant would pass for scatter.
+        scatter, (beyond_chance, possible) = profiles["run_scatter"][number], moments
+        scatter *= blend(
+            np.ones(1), beyond_chance.sum().clip(0), scatter @ possible, _PSEUDO_EVENTS
+        )
 
 
 def _find_runs(reference: Codes) -> _Runs:

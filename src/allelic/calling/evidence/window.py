@@ -32,7 +32,6 @@ _CLOSE = 6  # a read of another haplotype needs its true likelihood only within 
 _MOST_REPEATS, _MOST_RUNS = 48, 256  # in one window; any more get ordinary gaps
 _MOST_REFERENCE = 300  # on each side of a locus: the longest short read
 _CONTEXT = 3  # an allele changes the context of runs that start within so many bases
-K = np.array([1.0, 0, 0])
 _JUDGED_BASES = 60  # a noisy read's fit is stated for so many, or any long stretch would fit ill
 _NO_PROFILE = -1
 
@@ -65,7 +64,6 @@ class Window(NamedTuple):
     slack: int  # _SLACK, or more for reads that wander
     by_context: bool  # whether any profile's gaps depend on their context
     aligner: Aligner
-    k: Array
 
 
 def new_window(profiles: Profiles) -> Window:
@@ -81,7 +79,6 @@ def new_window(profiles: Profiles) -> Window:
         scatters=np.zeros(LANES),
         slack=MOST_UNITS if gap_prone else _SLACK,
         by_context=gap_prone,
-        k=K,
         aligner=new_aligner(MOST_HAPLOTYPES, repeats, gap_prone=gap_prone),
     )
 
@@ -168,9 +165,7 @@ def load_read(
                 lane,
             )
         scatters = is_gap_prone(profile) and locus.kind != SNV
-        window.scatters[lane] = (
-            window.k[0] * profile.run_scatter[_most_copies(window)] if scatters else 0.0
-        )
+        window.scatters[lane] = profile.run_scatter[_most_copies(window)] if scatters else 0.0
     low, high = locus.start - FLANK, locus.end + FLANK
     before = min(row.first, row.start - low + lead) if low < row.start == read.start else 0
     after = min(read.length - row.last, high - row.end + lead) if high > row.end == read.end else 0
