@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.calibration.exposure import TRUSTED_MAPQ
-from allelic.calling.calibration.shrinkage import BY_COPIES, blend, excess, over
+from allelic.calling.calibration.shrinkage import BY_COPIES, excess, over
 from allelic.calling.calibration.tallies import Trust
 from allelic.calling.model.errors import (
     DELETION,
@@ -32,6 +32,9 @@ _INDEX[[1, 2, 4, 8]] = range(4)
 # A deeper site weighs no more, and the prior weighs about as much as one strand of a heterozygote
 # there, so that no one site sets a rate.
 _WELL_COVERED, _PSEUDO_EVENTS = 50, 12.0
+# The gaps due at a site that shows the scatter. With fewer, any pile of gaps is a misalignment, and
+# with more, a missed variant would pass for scatter.
+_TELLING_GAPS = 0.5, 5
 _SHAPE = RUN_CLASSES, 4, 3, 3, 4  # length, base, neighbours before and after, the next base out
 # The first side's factors also carry all that the two sides share.
 _POOLINGS = (
@@ -78,11 +81,8 @@ def fit_runs(profiles: Profiles, batch: Batch, found: Differences, trust: Trust)
             rates = _fit(profiles[number], loss, runs, spanning, weights[run[counted]], *events)
             seen = np.bincount(run[counted], minlength=len(weights))
             moments += _scatter(runs, weights, seen, depths, rates)
-        # One factor serves all lengths, since in long runs a missed variant would pass for scatter.
         scatter, (beyond_chance, possible) = profiles["run_scatter"][number], moments
-        scatter *= blend(
-            np.ones(1), beyond_chance.sum().clip(0), scatter @ possible, _PSEUDO_EVENTS
-        )
+        scatter *= beyond_chance.sum().clip(0) / (scatter @ possible + _PSEUDO_EVENTS)
 
 
 def _find_runs(reference: Codes) -> _Runs:
@@ -163,4 +163,5 @@ def _scatter(runs: _Runs, weights: Array, seen: Array, depths: Array, rates: Arr
     due, by_chance = (depths * rates).sum(axis=0), (depths * rates * (1 - rates)).sum(axis=0)
     moments = (seen - due) ** 2 - by_chance, by_chance * (depths.sum(axis=0) - 1)
     copies = np.minimum(runs.lengths, COPIES - 1)
-    return np.array([np.bincount(copies, weights**2 * each, COPIES) for each in moments])
+    weights = weights**2 * ((due > _TELLING_GAPS[0]) & (due < _TELLING_GAPS[1]))
+    return np.array([np.bincount(copies, weights * each, COPIES) for each in moments])
