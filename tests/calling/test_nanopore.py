@@ -1,8 +1,11 @@
 """Reads whose gaps depend on the context and the strand, which the simulator's do not."""
 
 import itertools
+import json
 import random
 import re
+
+import pytest
 
 from tests.calling.support import Bench, passing
 
@@ -17,6 +20,13 @@ def weak_places(reference, reverse):
     }
 
 
+def add_read(bench, places, kept, reverse):
+    kept[0] = kept[-1] = True
+    cigar = "".join(f"{len(list(run))}{'DM'[is_kept]}" for is_kept, run in itertools.groupby(kept))
+    bases = "".join(bench.reference[at] for at in itertools.compress(places, kept))
+    bench.add(places[0], cigar, bases, flag=16 * reverse, quality="5")
+
+
 def noisy_bench(folder):
     rng = random.Random(1)
     bench = Bench(folder, "".join(rng.choices("ACGT", k=SIZE)))
@@ -29,12 +39,7 @@ def noisy_bench(folder):
             at not in absent and rng.random() > (0.55 if at in weak[reverse] else 0.01)
             for at in places
         ]
-        kept[0] = kept[-1] = True
-        cigar = "".join(
-            f"{len(list(run))}{'DM'[is_kept]}" for is_kept, run in itertools.groupby(kept)
-        )
-        bases = "".join(bench.reference[at] for at in itertools.compress(places, kept))
-        bench.add(places[0], cigar, bases, flag=16 * reverse, quality="5")
+        add_read(bench, places, kept, reverse)
     return bench
 
 
@@ -48,3 +53,18 @@ def test_a_context_that_loses_bases_gives_no_call_and_hides_none(tmp_path):
             -3,
             0,
         ]
+
+
+def test_sites_that_err_at_rates_of_their_own_give_no_call(tmp_path):
+    rng = random.Random(2)
+    bench = Bench(tmp_path, "".join(rng.choices("ACGT", k=SIZE)))
+    runs = re.finditer(r"(.)\1{3,}", bench.reference)
+    rates = {run.start(): rng.betavariate(2, 14) for run in runs}  # a correlation of 1 in 17
+    for number in range(SIZE * DEPTH // LENGTH):
+        start = rng.randrange(-LENGTH + 100, SIZE - 100)
+        places = range(max(start, 0), min(start + LENGTH, SIZE))
+        add_read(bench, places, [rng.random() > rates.get(at, 0.002) for at in places], number % 2)
+    records = bench.call(save_model=tmp_path / "model.json")
+    [sample] = json.loads((tmp_path / "model.json").read_text())["samples"].values()
+    assert sample["read_groups"][0]["run_scatter"][4] == pytest.approx(1 / 17, rel=0.5)
+    assert passing(records) == []

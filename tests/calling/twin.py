@@ -177,11 +177,27 @@ def log_likelihood(library, cell, fractions):
     return total
 
 
+def step_factor(allele, others):
+    """A tenth of a repeat's second lengths are a step from its first."""
+    period, sign = int(allele["context"]), {INSERT: 1, DELETE: -1}
+    steps = [
+        abs(sign[allele["kind"]] * allele["length"] - sign[other["kind"]] * other["length"])
+        for other in others
+        if period
+        and SUBSTITUTE not in (allele["kind"], other["kind"])
+        and (other["position"], other["context"]) == (allele["position"], period)
+    ]
+    nearest = max(min(steps, default=allele["length"]), period, 1)
+    return 0.9 + 0.1 * (allele["length"] / nearest) ** (2.4 if period == 1 else 1.6)
+
+
 def own_priors(variation, cell):
     def prior(genotype):
         chance, known = 1.0, set()
         for haplotype in (cell.haplotypes[number] for number in genotype if number):
             chance *= haplotype_rate(variation, cell, haplotype, known, 12)
+            for allele in cell.alleles[sorted(haplotype - known)]:
+                chance *= step_factor(allele, cell.alleles[sorted(known - haplotype)])
             known = known | haplotype
         if not known or cell.ploidy == 1:
             return chance

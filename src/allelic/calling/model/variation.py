@@ -37,6 +37,7 @@ TYPICAL = VARIATION.priors(1)
 UNSEEN = 1 << 62  # the mask of a gVCF's <NON_REF>
 CLUSTERING = 12.0  # how much likelier an allele is beside another; tuned
 _LIKELIEST_ALLELE = 0.3  # so that the reference stays the likeliest length of any repeat
+_FROM_THE_OTHER = 0.1  # of a repeat's second lengths, those that arose from its first; tuned
 _NOVEL_SHARE = 0.25  # an insertion that copies nothing is one of several that could be made
 # Indels of n bases or units are rarer by a power of n: outside repeats, in homopolymers, and in
 # other repeats; tuned. Half of each size are insertions.
@@ -58,6 +59,11 @@ def allele_rate(variation: Variation, allele: Allele) -> float:
 
 
 @helper
+def _growth(allele: Allele) -> int:
+    return int(allele.length * (int(allele.kind == INSERT) - int(allele.kind == DELETE)))
+
+
+@helper
 def complex_rate(variation: Variation, alleles: Alleles, mask: int) -> float:
     """The chance of the one mutation that replaces all the bases which a mask's alleles span.
 
@@ -71,13 +77,36 @@ def complex_rate(variation: Variation, alleles: Alleles, mask: int) -> float:
             first = allele.position + (allele.kind != SUBSTITUTE)
             start = first if start < 0 else start
             end = max(end, first + allele.length * (allele.kind != INSERT))
-            growth += allele.length * (int(allele.kind == INSERT) - int(allele.kind == DELETE))
+            growth += _growth(allele)
     added = end - start + growth
     size = max(end - start, added, 2)
     of_shape = 1 / (size * size * _SIZE_SUM) / (4 * (size - 1) if growth else 2)
     # The first and last new bases differ from the old ones, so each has three choices.
     of_bases = (4 / 3) ** 2 * 0.25 ** float(min(added, end - start))
     return float(variation.complex_rate * of_shape * of_bases * (_NOVEL_SHARE if growth > 0 else 1))
+
+
+@helper
+def step_factor(alleles: Alleles, mask: int, known: int) -> float:
+    """How much likelier a haplotype's repeat lengths are, given the alleles of other chromosomes.
+
+    Repeats mutate by steps (Ohta and Kimura 1973), so a person's two lengths are often close.
+    """
+    factor = 1.0
+    for bit in range(len(alleles)):
+        allele, share = alleles[bit], 0.0
+        if not (mask & ~known) >> bit & 1 or allele.kind == SUBSTITUTE or allele.context == 0:
+            continue
+        shares = _SIZE_SHARES[min(allele.context, 2)]
+        for other_bit in range(len(alleles)):
+            other = alleles[other_bit]
+            is_same_repeat = other.position == allele.position and other.context == allele.context
+            if (known & ~mask) >> other_bit & 1 and is_same_repeat and other.kind != SUBSTITUTE:
+                units = abs(_growth(allele) - _growth(other)) // allele.context
+                share = max(share, shares[min(units, LONGEST_INDEL)])
+        if share:
+            factor *= 1 + _FROM_THE_OTHER * (share / shares[allele.length // allele.context] - 1)
+    return factor
 
 
 @subroutine

@@ -6,7 +6,13 @@ from allelic.calling.discovery.alleles import Alleles
 from allelic.calling.discovery.haplotypes import Masks, masks_of
 from allelic.calling.discovery.loci import alleles_of
 from allelic.calling.genotypes import Hypotheses, Likelihoods, genotypes_of
-from allelic.calling.model.variation import CLUSTERING, Variation, Variations, haplotype_rate
+from allelic.calling.model.variation import (
+    CLUSTERING,
+    Variation,
+    Variations,
+    haplotype_rate,
+    step_factor,
+)
 from allelic.calling.priors.posteriors import Posteriors, posteriors_under
 from allelic.genetics.genotypes import first_genotype, next_genotype
 from allelic.genetics.ploidy_rules import MOST_PLOIDY
@@ -25,6 +31,7 @@ def _prior(variation: Variation, alleles: Alleles, masks: Masks, genotype: Array
     for copy in range(ploidy):
         if genotype[copy]:
             chance *= haplotype_rate(variation, alleles, masks[genotype[copy]], known, CLUSTERING)
+            chance *= step_factor(alleles, masks[genotype[copy]], known) if known else 1.0
             known, other_copies = known | masks[genotype[copy]], other_copies + 1
     if not known or ploidy == 1:
         return chance
