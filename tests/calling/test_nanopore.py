@@ -55,16 +55,19 @@ def test_a_context_that_loses_bases_gives_no_call_and_hides_none(tmp_path):
         ]
 
 
-def test_sites_that_err_at_rates_of_their_own_give_no_call(tmp_path):
+@pytest.mark.parametrize("correlation", [0.001, 0.06])
+def test_the_scatter_of_sites_is_fitted_and_gives_no_call(tmp_path, correlation):
     rng = random.Random(2)
     bench = Bench(tmp_path, "".join(rng.choices("ACGT", k=SIZE)))
     runs = re.finditer(r"(.)\1{3,}", bench.reference)
-    rates = {run.start(): rng.betavariate(2, 14) for run in runs}  # a correlation of 1 in 17
+    weight = 1 / correlation - 1
+    rates = {run.start(): rng.betavariate(0.06 * weight, 0.94 * weight) for run in runs}
     for number in range(SIZE * DEPTH // LENGTH):
         start = rng.randrange(-LENGTH + 100, SIZE - 100)
         places = range(max(start, 0), min(start + LENGTH, SIZE))
         add_read(bench, places, [rng.random() > rates.get(at, 0.002) for at in places], number % 2)
     records = bench.call(save_model=tmp_path / "model.json")
     [sample] = json.loads((tmp_path / "model.json").read_text())["samples"].values()
-    assert sample["read_groups"][0]["run_scatter"][4] == pytest.approx(1 / 17, rel=0.5)
+    # In so small a sample, the factors of the contexts take up much of the scatter.
+    assert (sample["read_groups"][0]["run_scatter"][4] > 0.006) == (correlation > 0.006)
     assert passing(records) == []

@@ -187,8 +187,9 @@ def step_factor(allele, others):
         and SUBSTITUTE not in (allele["kind"], other["kind"])
         and (other["position"], other["context"]) == (allele["position"], period)
     ]
-    nearest = max(min(steps, default=allele["length"]), period, 1)
-    return 0.9 + 0.1 * (allele["length"] / nearest) ** (2.4 if period == 1 else 1.6)
+    if not steps:
+        return 1
+    return 0.9 + 0.1 * (allele["length"] / max(min(steps), period)) ** (2.4 if period == 1 else 1.6)
 
 
 def own_priors(variation, cell):

@@ -177,4 +177,4 @@ def log_likelihood(library: Library, cell: Cell, scratch: Scratch) -> float:
         if rank == 0:
             for each in range(EXPLANATION_COUNT):
                 scratch.shares[each] = scratch.terms[each]
-    return total
+    return float(total)
