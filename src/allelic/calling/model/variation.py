@@ -77,7 +77,7 @@ def complex_rate(variation: Variation, alleles: Alleles, mask: int) -> float:
             first = allele.position + (allele.kind != SUBSTITUTE)
             start = first if start < 0 else start
             end = max(end, first + allele.length * (allele.kind != INSERT))
-            growth += _growth(allele)
+            growth += allele.length * (int(allele.kind == INSERT) - int(allele.kind == DELETE))
     added = end - start + growth
     size = max(end - start, added, 2)
     of_shape = 1 / (size * size * _SIZE_SUM) / (4 * (size - 1) if growth else 2)
