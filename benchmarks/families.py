@@ -46,25 +46,31 @@ def _shallow(bench: Bench, case: Case, out: Path) -> Iterator[Figure]:
 
     def errors(shallow: Case, *options: object) -> int:
         bench.measure(cases.our_call(shallow, out, *options))
-        return len({(each.contig, each.position) for each in score(case, out).unmatched})
+        return len({(each.contig, each.position) for each in score(case, out).unmatched} - new)
 
+    new = _new(case)  # which are a thousand times as many as a real child has
     shallow = Case(bench.generated(cases.stored_name(case, "shallow"), make))
     ours = errors(shallow, "--pedigree", case.pedigree)
-    measure = f"the child's wrong genotypes at {SHALLOW}x"
+    measure = f"the child's wrong genotypes at {SHALLOW}x, less its new mutations"
     for how, options in (("called together", ()), ("each alone", ("--no-population-prior",))):
         theirs = errors(shallow, *options)
         peer = f"{theirs:,} {how}, of which that is {ours / max(theirs, 1):.0%}"
         yield Figure(FEATURE, case.folder.name, measure, f"{ours:,}", peer, "at most 60%")
 
 
-def _new_mutations(case: Case, calls: Path) -> Iterator[Figure]:
+def _new(case: Case) -> set[tuple[str, int]]:
+    """The contig and position of each true new mutation."""
     confident = {(each.contig, each.position) for each in confident_truth(case)}
     with pysam.VariantFile(case.truth) as truth:
-        new = {
+        return {
             (record.contig, record.start)
             for record in truth
             if not any(any(parent["GT"]) for parent in record.samples.values()[1:])
         } & confident
+
+
+def _new_mutations(case: Case, calls: Path) -> Iterator[Figure]:
+    new = _new(case)
     bounds, ranked = read_confident(case.confident), []
     with pysam.VariantFile(calls) as records:
         for record in records:
