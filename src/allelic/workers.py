@@ -32,13 +32,17 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def thread_count(asked: int | None) -> int:
+    if asked is not None and asked < 1:
+        raise UsageError("--threads must be 1 or more")
+    return min(asked or usable_cores(), 4 * usable_cores())
+
+
 class Threads:
     """Work runs off the main thread even on one core, so that Ctrl-C is never kept waiting."""
 
     def __init__(self, count: int | None) -> None:
-        if count is not None and count < 1:
-            raise UsageError("--threads must be 1 or more")
-        self.count = min(count or usable_cores(), 4 * usable_cores())
+        self.count = thread_count(count)
         self._pool = ThreadPoolExecutor(self.count)
 
     def __enter__(self) -> "Threads":

@@ -30,7 +30,7 @@ def stall(*_):
     print("stalled", file=sys.stderr, flush=True)
     time.sleep(60)
 
-reading.progress_display = lambda _: nullcontext(stall)
+reading.progress_display = lambda *_: nullcontext(stall)
 run()
 """
 

@@ -26,6 +26,7 @@ COMMANDS = {
     "genotype": "call SNVs from an allele-count table",
     "freq": "estimate allele frequencies from phenotypes or genotype likelihoods",
     "freq haplotypes": "estimate haplotype frequencies from typings at several loci",
+    "compile": "compile all the code now, for an image or a cluster",
 }
 BAD_INPUT, BAD_USAGE, INTERRUPTED, CLOSED_PIPE = 1, 2, 130, 141
 

@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> None:
     given = {name: getattr(args, name) for name in _KEYWORDS}
     options = {name: value for name, value in given.items() if value is not None}
     check_outputs([args.output], [args.bam_list])
-    with progress_display("Counting") as progress:
+    with progress_display("Counting", args) as progress:
         summary = count(read_names(args), output=args.output, progress=progress, **options)
     sys.stdout.flush()
     print(f"reads  {describe_reads(summary.fates)}\nrows   {summary.rows:,}", file=sys.stderr)

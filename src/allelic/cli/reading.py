@@ -50,7 +50,7 @@ def run_job(label: str, job: Callable[..., Any], args: argparse.Namespace) -> An
     outputs = (options.get(name) for name in ("output", "save_model", "json", "report"))
     check_outputs(outputs, [args.bam_list])
     with (
-        progress_display(label) as progress,
+        progress_display(label, args) as progress,
         dask_client(args.scheduler) if args.scheduler else nullcontext() as client,
     ):
         summary = job(read_names(args), **options, executor=client, progress=progress)
@@ -59,16 +59,18 @@ def run_job(label: str, job: Callable[..., Any], args: argparse.Namespace) -> An
 
 
 def print_explanation(explain: Callable[..., str], args: argparse.Namespace) -> None:
-    with progress_display("Calling"):
+    with progress_display("Calling", args):
         print(explain(read_names(args), args.explain, **keywords_of(explain, args)))
 
 
 @contextmanager
-def progress_display(label: str) -> Iterator[Callable[[int, int], object] | None]:
+def progress_display(
+    label: str, args: argparse.Namespace
+) -> Iterator[Callable[[int, int], object] | None]:
     """Yield a callback that moves a bar, if standard error is a terminal. Says when it compiles."""
     from allelic.jit.cache import on_first_compile
 
-    on_first_compile(_say_compiling)
+    on_first_compile(lambda: _compile(args.command_line[1], args.threads))
     if not sys.stderr.isatty():
         yield None
         return
@@ -80,8 +82,12 @@ def progress_display(label: str) -> Iterator[Callable[[int, int], object] | None
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
-def _say_compiling() -> None:
+def _compile(command: str, threads: int | None) -> None:
+    from allelic.jit.ahead import compile_for_run
+    from allelic.workers import thread_count, usable_cores
+
     print(
         "allelic: compiling for this machine, which takes up to a minute; later runs skip this",
         file=sys.stderr,
     )
+    compile_for_run(command, min(thread_count(threads), usable_cores()))

@@ -28,6 +28,8 @@ from numba.core.runtime import rtsys
 from allelic.errors import AllelicError
 
 _PACKAGE = Path(__file__).parents[1]
+INSTALLED = _PACKAGE / "jit" / "__pycache__"  # where code that was compiled ahead serves every user
+PORTABLE = "generic"  # LLVM's name for any processor of a family
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _SECONDS_TO_WAIT = 30.0  # for another process; the slowest kernel compiles in about a third of it
 _SECONDS_BETWEEN_TRIES = 0.05
@@ -47,20 +49,30 @@ def use_cache(dispatcher: Any) -> None:
     private = (dispatcher, "_cache"), (_Cache, "_index_key"), (_Cache._impl_class, "rebuild")
     if not all(hasattr(owner, name) for owner, name in private):
         raise unsupported("Numba", numba.__version__)
-    dispatcher._cache = entries = _Cache(dispatcher.py_func)
+    dispatcher._cache = entries = _Cache(dispatcher.py_func, dispatcher.targetctx)
     load_or_compile = dispatcher.compile
 
     def compile_once(signature: Any) -> Any:
         """When many runs start on an empty cache, one compiles and the others load its work."""
         with global_compiler_lock:
-            path = entries.path_of(signature, dispatcher.targetctx.codegen())
-            if os.access(path, os.R_OK):
+            if any(os.access(path, os.R_OK) for path in entries.paths_of(signature)):
                 return load_or_compile(signature)
             _announce()
-            with _turn(path.with_suffix(".lock")):
+            with _turn(entries.path_in(cache_folder(), signature).with_suffix(".lock")):
                 return load_or_compile(signature)
 
     dispatcher.compile = compile_once
+
+
+def compile_unless_taken(dispatcher: Any, signature: Any, folder: Path) -> None:
+    """Leave a kernel's code in a folder, unless it is there or another process is at it."""
+    path = dispatcher._cache.path_in(folder, signature)
+    if path.exists():
+        return
+    with path.with_suffix(".lock").open("w") as lock:
+        if _try_lock(lock.fileno()) and not path.exists():
+            dispatcher.typingctx.refresh()
+            dispatcher._cache.write(path, signature, dispatcher._compiler.compile(signature, None))
 
 
 def on_first_compile(announce: Callable[[], object]) -> None:
@@ -143,6 +155,16 @@ def _warn_unsaved(reason: str | None) -> None:
     )
 
 
+def _sound_payload(path: Path) -> bytes:
+    """An entry's content, or nothing if it is absent or damaged."""
+    try:
+        entry = path.read_bytes()
+    except OSError:
+        return b""
+    checksum, payload = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
+    return payload if hashlib.sha256(payload).digest() == checksum else b""
+
+
 class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
     """Numba wants a place for its own files, though it is never asked to write one."""
 
@@ -154,24 +176,28 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
     class _impl_class(caching.CompileResultCacheImpl):  # type: ignore[misc]  # noqa: N801
         _locator_classes = (_Locator,)
 
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Any, context: Any) -> None:
         super().__init__(function)
+        self._context = context
         self._source = _source_digest(Path(function.__code__.co_filename))
 
-    def path_of(self, signature: Any, codegen: Any) -> Path:
+    def path_in(self, folder: Path, signature: Any, *, portable: bool = False) -> Path:
         """An entry's name holds all that its code depends on, so no other's is ever opened."""
-        key = self._index_key(signature, codegen)
+        _, (system, *processor), code = self._index_key(signature, self._context.codegen())
+        key = signature, system, [PORTABLE, ""] if portable else processor, code
         identity = repr((key, numba.__version__, numba.config.BOUNDSCHECK)).encode()
         digest = hashlib.sha256(self._source + identity).hexdigest()[:24]
-        return cache_folder() / f"{self._impl.filename_base}.{digest}.nbc"
+        return folder / f"{self._impl.filename_base}.{digest}.nbc"
+
+    def paths_of(self, signature: Any) -> Iterator[Path]:
+        """Where its code may be, that for this very processor first."""
+        for portable in (False, True):
+            for folder in (cache_folder(), INSTALLED):
+                yield self.path_in(folder, signature, portable=portable)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            entry = self.path_of(signature, context.codegen()).read_bytes()
-        except OSError:
-            return None
-        checksum, payload = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
-        if hashlib.sha256(payload).digest() != checksum:
+        payload = next(filter(None, map(_sound_payload, self.paths_of(signature))), None)
+        if payload is None:
             return None
         saved_signature, code = pickle.loads(payload)
         # Numba would first load its whole compiler, and SciPy: a third of a small run's time.
@@ -179,10 +205,11 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
         return self._impl.rebuild(context, code) if saved_signature == signature else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
-        if not self._impl.check_cachable(compiled):
-            return
+        if self._impl.check_cachable(compiled):
+            self.write(self.path_in(cache_folder(), signature), signature, compiled)
+
+    def write(self, path: Path, signature: Any, compiled: Any) -> None:
         payload = serialize.dumps((signature, self._impl.reduce(compiled)))
-        path = self.path_of(signature, compiled.codegen)
         draft = path.with_suffix(f".{uuid.uuid4().hex}")
         try:
             draft.write_bytes(hashlib.sha256(payload).digest() + payload)
