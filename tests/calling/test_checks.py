@@ -41,6 +41,19 @@ def test_contamination_is_measured_and_allowed_for(mixed, mixed_calls, tmp_path,
     assert "do not allow for" in unaware.checks.notes[0]
 
 
+def test_contamination_is_allowed_for_in_a_large_cohort(mixed, tmp_path, monkeypatch):
+    monkeypatch.setattr(em, "_LEAST_BASES", 1)  # so that two samples get as little as a thousand do
+    clean = simulate(tmp_path, **VARIED)
+    header = pysam.view("-H", "--no-PG", str(clean.reads)).replace("SM:sample1", "SM:clean")
+    (tmp_path / "header.sam").write_text(header)
+    renamed = tmp_path / "clean.bam"
+    renamed.write_bytes(pysam.reheader("-P", str(tmp_path / "header.sam"), str(clean.reads)))
+    reads, output = [renamed, mixed.reads], tmp_path / "out.vcf"
+    summary = allelic.call(reads, reference=mixed.reference, output=output)
+    assert summary.model.libraries["contamination"] == pytest.approx([0, 0.2], abs=0.04)
+    assert summary.checks.notes[0].endswith("its genotypes allow for")
+
+
 @pytest.mark.parametrize(
     ("options", "expected"),
     [({"mixture": 0.03}, 0.03), ({"paralogs": 20}, 0), ({"ploidy": 3}, 0)],

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allelic.calling.calibration.alone import BASES_ALONE, fit_contamination_alone
 from allelic.calling.calibration.errors import fit_errors, fit_errors_roughly
 from allelic.calling.calibration.exposure import Exposure, measure_exposure
 from allelic.calling.calibration.libraries import fit_artefacts, fit_reads, fit_true_loci
@@ -88,12 +89,16 @@ def fit_model(alignments: Alignments, design: Design, *, is_tumour: bool = False
     start = from_priors()
     fit_errors_roughly(start.profiles, batch, found, exposure)
     start.tidy()
-    return iterate(
+    trace = iterate(
         step,
         Round(start, 0.0, np.inf),
         until=lambda _, after: after.change < _SETTLED,
         max_iterations=_MOST_ROUNDS,
     )
+    if bases < len(alignments.samples) * BASES_ALONE // 2:
+        fit_contamination_alone(trace.last.model, alignments, design)
+        trace.last.model.tidy()
+    return trace
 
 
 def _change(before: Model, after: Model, exposure: Exposure) -> float:
