@@ -12,6 +12,8 @@ from allelic.calling.model.artefacts import EXPLANATIONS, SPECTRA, TRAITS
 from allelic.reads.records import DELETE, INSERT
 from allelic.reads.scan import SUBSTITUTE
 
+OF_A_STRAND = np.array([each.filter == "Strand" for each in EXPLANATIONS])
+
 
 class Cell(NamedTuple):
     haplotypes: list  # of sets of indexes into the alleles
@@ -152,6 +154,17 @@ def power(library, cell):
     return 1 / (1 + library["overdispersion"] * max(len(cell.fragments) - 10, 0))
 
 
+def misreading(cell, fractions, intruder):
+    """The share of the genomes nearest to a haplotype of SNVs, and whether it lacks an allele."""
+    if cell.kind or len(cell.alleles) == 1:
+        return 1, False
+    spelled = [{cell.alleles["position"][bit]: bit for bit in each} for each in cell.haplotypes]
+    theirs, own = spelled[intruder], np.flatnonzero(fractions)
+    distances = np.array([len(dict(spelled[h].items() ^ theirs.items())) for h in own])
+    nearest = own[distances == distances.min()]
+    return fractions[nearest].sum(), bool(spelled[nearest[0]].keys() - theirs.keys())
+
+
 def log_likelihood(library, cell, fractions):
     has_indel = [any(cell.alleles["kind"][list(h)] != SUBSTITUTE) for h in cell.haplotypes]
     balance = np.r_[1, library["allele_balance"][np.where(has_indel[1:], cell.kind, 0)]]
@@ -161,18 +174,24 @@ def log_likelihood(library, cell, fractions):
     lacking = [h for h in np.argsort(-support, kind="stable") if not fractions[h] and support[h]]
     shares = np.array([artefact_shares(cell, explanation) for explanation in EXPLANATIONS])
     for intruder in (lacking[:1] + [h for h in lacking[1:] if support[h] > 1])[:8]:
-        shown = cell.table[:, intruder]
-        chances = [1] + [
-            artefact_chance(library, cell, fractions, intruder, known, number)
-            for number in range(1, len(EXPLANATIONS))
-        ]
+        chances = np.array(
+            [1]
+            + [
+                artefact_chance(library, cell, fractions, intruder, known, number)
+                for number in range(1, len(EXPLANATIONS))
+            ]
+        )
+        reach, reverts = misreading(cell, fractions, intruder)
+        if reverts and cell.haplotypes[intruder] - known:
+            chances[OF_A_STRAND] *= artefacts.TO_KNOWN[OF_A_STRAND]
+        shown = np.where(OF_A_STRAND, reach, 1)[:, None] * cell.table[:, intruder]
         with np.errstate(divide="ignore"):
             logs = np.log(chances) + power(library, cell) * np.log1p(
                 shares * (shown / own - 1)
             ).sum(1)
         total += np.logaddexp.reduce(logs)
         posterior = np.exp(logs - np.logaddexp.reduce(logs))
-        own = own + posterior @ shares * (shown - own)
+        own = own + posterior @ (shares * (shown - own))
         known = known | cell.haplotypes[intruder] if posterior[0] < 0.5 else known
     return total
 

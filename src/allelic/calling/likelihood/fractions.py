@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES
+from allelic.calling.discovery.loci import SNV
 from allelic.calling.likelihood.survey import (
     EXPLANATION_COUNT,
     Cell,
@@ -20,7 +21,9 @@ from allelic.calling.likelihood.survey import (
 from allelic.calling.model.artefacts import (
     ANY_READS,
     CLEAN,
+    FORWARD_READS,
     PARALOGOUS_READS,
+    REVERSE_READS,
     SPECTRA,
     TO_KNOWN,
     TOUCHED,
@@ -35,13 +38,15 @@ MOST_INTRUDERS = 8  # which bounds the work; errors must explain the reads of an
 ARTEFACT_CLUSTERING = 40.0  # artefacts bring neighbouring alleles more readily; tuned
 LIKELIEST_ARTEFACT = 0.3  # so that none is likelier than its absence
 SAFE_PRODUCT = 32  # fragments whose likelihoods can be multiplied without leaving a double's range
+_OF_A_STRAND = np.isin(TOUCHED, (FORWARD_READS, REVERSE_READS))
 
 
 class Scratch(NamedTuple):
     survey: Survey
     fractions: Array  # (haplotypes,) the argument of the likelihood
     own: Array  # (fragments,) each one's likelihood under the artefacts allowed for so far
-    products: Array  # (explanations,) as are the next two
+    products: Array  # (explanations,) as are the next three
+    reach: Array  # the share of the sample's genomes that it can turn into the intruder
     terms: Array
     shares: Array  # each one's share in explaining the first intruder
 
@@ -52,6 +57,7 @@ def new_scratch(fragments: int) -> Scratch:
         fractions=np.empty(MOST_HAPLOTYPES + 1),
         own=np.empty(fragments),
         products=np.empty(EXPLANATION_COUNT),
+        reach=np.empty(EXPLANATION_COUNT),
         terms=np.empty(EXPLANATION_COUNT),
         shares=np.empty(EXPLANATION_COUNT),
     )
@@ -91,6 +97,35 @@ def _next_intruder(haplotypes: int, taken: int, scratch: Scratch) -> int:
 
 
 @helper
+def _positions(cell: Cell, mask: int) -> int:
+    count, last = 0, -1
+    for bit in range(len(cell.alleles)):
+        if mask >> bit & 1 and cell.alleles[bit].position != last:
+            count, last = count + 1, cell.alleles[bit].position
+    return count
+
+
+@helper
+def _set_reach(cell: Cell, intruder: int, scratch: Scratch) -> bool:
+    """A strand misreads some bases and keeps the rest, so only the nearest genomes can become it.
+
+    Returns whether it must also misread one of their alleles as the reference.
+    """
+    mask, nearest, reach, reverts = cell.masks[intruder], len(cell.alleles) + 1, 1.0, False
+    if cell.kind == SNV and len(cell.alleles) > 1:
+        for haplotype in range(len(cell.masks)):
+            if scratch.fractions[haplotype]:
+                distance = _positions(cell, mask ^ cell.masks[haplotype])
+                if distance < nearest:
+                    nearest, reach = distance, 0.0
+                    reverts = distance > _positions(cell, mask & ~cell.masks[haplotype])
+                reach += scratch.fractions[haplotype] * (distance == nearest)
+    for each in range(EXPLANATION_COUNT):
+        scratch.reach[each] = reach if _OF_A_STRAND[each] else 1.0
+    return reverts
+
+
+@helper
 def _log_gains(cell: Cell, intruder: int, scratch: Scratch) -> None:
     """Set the terms to how much likelier each artefact would make the fragments."""
     products, count = scratch.products, len(cell.fragments)
@@ -100,10 +135,10 @@ def _log_gains(cell: Cell, intruder: int, scratch: Scratch) -> None:
         for each in range(EXPLANATION_COUNT):
             products[each] = 1.0
         for index in range(first, min(first + SAFE_PRODUCT, count)):
-            gain = cell.likelihoods[index * len(cell.masks) + intruder] / scratch.own[index] - 1
+            ratio = cell.likelihoods[index * len(cell.masks) + intruder] / scratch.own[index]
             shares = scratch.survey.shares[index]
             for each in range(EXPLANATION_COUNT):
-                products[each] *= 1 + shares[each] * gain
+                products[each] *= 1 + shares[each] * (scratch.reach[each] * ratio - 1)
         for each in range(CLEAN + 1, EXPLANATION_COUNT):
             if scratch.survey.possible[each]:
                 scratch.terms[each] += math.log(products[each])
@@ -125,10 +160,12 @@ def _explain(cell: Cell, intruder: int, known: int, power: float, scratch: Scrat
     # Part of what an earlier artefact brought comes as readily as a neighbouring allele.
     part = ARTEFACT_CLUSTERING if mask & known & ~own_alleles else 1.0
 
+    reverts = _set_reach(cell, intruder, scratch)
     _log_gains(cell, intruder, scratch)
     peak = total = 0.0
     for each in range(CLEAN + 1, EXPLANATION_COUNT):
         allele_rate = as_paralog if TOUCHED[each] == PARALOGOUS_READS else as_error
+        allele_rate *= TO_KNOWN[each] if reverts and _OF_A_STRAND[each] else 1.0
         allele_rate = allele_rate if mask & ~known else TO_KNOWN[each] * part
         chance = min(survey.rates[intruder, each] * allele_rate, LIKELIEST_ARTEFACT)
         if outnumbers and (TOUCHED[each] == ANY_READS or TOUCHED[each] == PARALOGOUS_READS):
@@ -147,11 +184,12 @@ def _explain(cell: Cell, intruder: int, known: int, power: float, scratch: Scrat
 def _admit(cell: Cell, intruder: int, scratch: Scratch) -> None:
     """Give the intruder just explained its expected share of each fragment."""
     for index in range(len(cell.fragments)):
-        share, shares = 0.0, scratch.survey.shares[index]
+        taken, given, shares = 0.0, 0.0, scratch.survey.shares[index]
         for each in range(EXPLANATION_COUNT):
-            share += scratch.terms[each] * shares[each]
+            taken += scratch.terms[each] * shares[each]
+            given += scratch.terms[each] * shares[each] * scratch.reach[each]
         shown = cell.likelihoods[index * len(cell.masks) + intruder]
-        scratch.own[index] += share * (shown - scratch.own[index])
+        scratch.own[index] += given * shown - taken * scratch.own[index]
 
 
 @helper

@@ -23,27 +23,18 @@ _COMMON_REPEATS = np.s_[:2, 4:20]  # the periods and copies that hold nearly all
 
 
 def migrated(sample: dict[str, Any], version: int) -> dict[str, Any]:
-    for step in (_from_version_1, _from_version_2, _from_version_3, _from_version_4)[version - 1 :]:
+    for step in (_from_version_1, _from_version_2)[version - 1 :]:
         sample = step(sample)
     return sample
 
 
-def _with_priors(sample: dict[str, Any], *names: str) -> dict[str, Any]:
-    added = {name: ERRORS.declared[name].prior for name in names}
-    return sample | {"read_groups": [profile | added for profile in sample["read_groups"]]}
-
-
-def _from_version_4(sample: dict[str, Any]) -> dict[str, Any]:
-    return _with_priors(sample, "run_scatter")
-
-
-def _from_version_3(sample: dict[str, Any]) -> dict[str, Any]:
-    return sample | {"contamination": LIBRARY.declared["contamination"].prior}
-
-
 def _from_version_2(sample: dict[str, Any]) -> dict[str, Any]:
-    """Version 2 counted damage among the sequencer's errors."""
-    return _with_priors(sample, "damage", "damaged")
+    """Version 2 counted damage among the sequencer's errors, and knew no contamination."""
+    added = {name: ERRORS.declared[name].prior for name in ("damage", "damaged", "run_scatter")}
+    return sample | {
+        "contamination": LIBRARY.declared["contamination"].prior,
+        "read_groups": [profile | added for profile in sample["read_groups"]],
+    }
 
 
 def _from_version_1(sample: dict[str, Any]) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from allelic.files.output import StrPath
 from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments
 
-FORMAT, VERSION = "allelic call model", 5
+FORMAT, VERSION = "allelic call model", 3
 LARGEST_FILE = 1 << 30
 
 
