@@ -41,13 +41,10 @@ def test_damage_is_told_from_misreading_where_there_are_mates(tmp_path, instrume
     assert (profile["base_error"][37] < 5e-4) == bool(fitted)
 
 
-@pytest.mark.parametrize("version", [2, 3, 4])
-def test_models_of_earlier_versions_open(genome, genome_calls, version, tmp_path):
-    saved = json.loads((genome.folder / "model.json").read_text()) | {"version": version}
-    del saved["samples"]["sample1"]["read_groups"][0]["run_scatter"]
-    if version < 4:
-        del saved["samples"]["sample1"]["contamination"]
-    for name in ("damage", "damaged") if version == 2 else ():
+def test_a_model_of_format_2_opens(genome, genome_calls, tmp_path):
+    saved = json.loads((genome.folder / "model.json").read_text()) | {"version": 2}
+    del saved["samples"]["sample1"]["contamination"]
+    for name in ("damage", "damaged", "run_scatter"):
         del saved["samples"]["sample1"]["read_groups"][0][name]
     (tmp_path / "model.json").write_text(json.dumps(saved))
     call_case(genome, tmp_path / "out.vcf", model=tmp_path / "model.json")
@@ -81,7 +78,7 @@ def test_a_model_of_format_1_opens_whole(genome, tmp_path, request, which):
         stored = request.getfixturevalue("data").parent / "released" / "call-model-1.json"
     call_case(genome, tmp_path / "out.vcf", model=stored, save_model=tmp_path / "again.json")
     before, after = (json.loads(path.read_text()) for path in (stored, tmp_path / "again.json"))
-    assert (before["version"], after["version"]) == (1, 5)
+    assert (before["version"], after["version"]) == (1, 3)
     [before], [after] = before["samples"].values(), after["samples"].values()
     after |= after["read_groups"][0]
     for name in before.keys() - {"artefact_odds"}:
@@ -168,10 +165,10 @@ def test_shallow_reads_leave_the_priors_and_give_their_true_depth(tmp_path, dept
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda saved, model: saved.update(version=6), "format version 6"),
+        (lambda saved, model: saved.update(version=4), "format version 4"),
         (
             lambda saved, model: saved.update(format="other"),
-            "not a model that allelic call has saved",
+            "not a model saved by allelic call",
         ),
         (
             lambda saved, model: saved.update(samples={"a": model, "b": model}),

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from allelic.errors import AllelicError
 from allelic.files.output import StrPath, staged
+from allelic.files.stored import read_stored
 from allelic.mixture.model import Model, Subclass
 from allelic.mixture.settings import GENOTYPES, by_class, weights
 
@@ -53,23 +53,11 @@ def save_model(path: StrPath, description: Mapping[str, object]) -> None:
 
 
 def load_model(path: StrPath) -> Saved:
-    with Path(path).open("rb") as file:
-        text = file.read(MAX_BYTES + 1)
-    if len(text) > MAX_BYTES:
-        raise AllelicError(f"{path} is above the limit of {MAX_BYTES >> 20} MB for a model")
+    content = read_stored(
+        path, form=FORMAT, newest=VERSION, command="genotype", most_bytes=MAX_BYTES
+    )
     try:
-        content = json.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise AllelicError(f"{path} is not a saved model, or is damaged: {error}") from error
-    if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise AllelicError(f"{path} is not a model saved by allelic genotype")
-    if (version := content.get("version")) not in (1, VERSION):
-        raise AllelicError(
-            f"{path} has format version {version!r:.20} and this release reads up to {VERSION}; "
-            "upgrade allelic"
-        )
-    try:
-        if version == 1:
+        if content["version"] == 1:
             return Saved(_model(_migrated(content)), {})
         samples = content.get("samples", {})
         if not (isinstance(samples, dict) and all(isinstance(s, dict) for s in samples.values())):

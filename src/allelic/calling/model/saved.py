@@ -16,6 +16,7 @@ from allelic.calling.model.variation import VARIATION
 from allelic.calling.model.whole import Model
 from allelic.errors import AllelicError
 from allelic.files.output import StrPath
+from allelic.files.stored import read_stored
 from allelic.jit.compiled import Array
 from allelic.reads.alignments import Alignments
 
@@ -101,22 +102,12 @@ def _rows(table: Parameters, entries: list[Mapping[str, Any]], path: StrPath) ->
 
 
 def _read_samples(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > LARGEST_FILE:
-        raise AllelicError(f"{path} is past the limit of {LARGEST_FILE >> 20:,} MB for a model")
-    try:
-        content = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise AllelicError(f"{path} is not a saved model: it is not JSON") from error
-    if not isinstance(content, dict) or content.get("format") != FORMAT:
-        raise AllelicError(f"{path} is not a model that allelic call has saved")
-    if (version := content.get("version", 0)) not in range(1, VERSION + 1):
-        raise AllelicError(
-            f"{path} has format version {version}, and this release reads up to {VERSION}; "
-            "upgrade allelic"
-        )
+    content = read_stored(
+        path, form=FORMAT, newest=VERSION, command="call", most_bytes=LARGEST_FILE
+    )
     if not isinstance(samples := content.get("samples"), dict) or not samples:
         raise AllelicError(f"{path} holds no samples")
     try:
-        return {name: migrated(sample, int(version)) for name, sample in samples.items()}
+        return {name: migrated(sample, int(content["version"])) for name, sample in samples.items()}
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise AllelicError(f"{path}: a parameter is missing or malformed: {error}") from error
