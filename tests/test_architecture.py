@@ -59,6 +59,28 @@ def test_no_folders_import_each_other(uses):
     assert len(list(TopologicalSorter(uses).static_order())) == len(uses)  # a cycle raises
 
 
+def test_no_compiled_code_calls_a_kernel():
+    """A cached kernel has no bitcode to link with."""
+    trees = {path: ast.parse(path.read_text()) for path in PACKAGE.rglob("*.py")}
+    compiled = [
+        (path, node, ast.unparse(node.decorator_list[0]))
+        for path, tree in trees.items()
+        for node in tree.body
+        if isinstance(node, ast.FunctionDef) and node.decorator_list
+    ]
+    compiled = [each for each in compiled if each[2] in ("kernel", "helper", "subroutine", "view")]
+    kernels = {(path, node.name) for path, node, kind in compiled if kind == "kernel"}
+    public = {name for _, name in kernels if not name.startswith("_")}
+    used = {
+        (path, each.id)
+        for path, node, _ in compiled
+        for each in ast.walk(node)
+        if isinstance(each, ast.Name)
+    }
+    assert len(kernels) > 50
+    assert {each for each in used if each in kernels or each[1] in public} == set()
+
+
 def test_only_jit_touches_the_compiler(imported_by):
     touching = {
         part

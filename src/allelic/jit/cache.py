@@ -17,9 +17,11 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 from numba.core import caching, event, serialize
 from numba.core.compiler_lock import global_compiler_lock
@@ -31,6 +33,7 @@ _PACKAGE = Path(__file__).parents[1]
 INSTALLED = _PACKAGE / "jit" / "__pycache__"  # where code that was compiled ahead serves every user
 PORTABLE = "generic"  # LLVM's name for any processor of a family
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_SEEN = set(llvm.Linkage) - {llvm.Linkage.internal, llvm.Linkage.private}  # from outside a module
 _SECONDS_TO_WAIT = 30.0  # for another process; the slowest kernel compiles in about a third of it
 _SECONDS_BETWEEN_TRIES = 0.05
 _gave_up_waiting = threading.Event()
@@ -165,6 +168,19 @@ def _sound_payload(path: Path) -> bytes:
     return payload if hashlib.sha256(payload).digest() == checksum else b""
 
 
+def _only_to_run(code: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Numba also keeps the bitcode, to inline it elsewhere, and parsing that is most of a load.
+
+    No compiled code calls a kernel, so a module that only names its symbols will do.
+    """
+    (name, kind, (machine_code, bitcode)), *rest = code
+    module = llvm.parse_bitcode(bitcode)
+    symbols = chain(module.functions, module.global_variables)
+    names = {each.name for each in symbols if each.linkage in _SEEN and not each.is_declaration}
+    stubs = llvm.parse_assembly("".join(f'@"{each}" = global i8 0\n' for each in sorted(names)))
+    return (name, kind, (machine_code, stubs.as_bitcode())), *rest
+
+
 class _Locator(caching.InTreeCacheLocator):  # type: ignore[misc]
     """Numba wants a place for its own files, though it is never asked to write one."""
 
@@ -209,7 +225,7 @@ class _Cache(caching.FunctionCache):  # type: ignore[misc]
             self.write(self.path_in(cache_folder(), signature), signature, compiled)
 
     def write(self, path: Path, signature: Any, compiled: Any) -> None:
-        payload = serialize.dumps((signature, self._impl.reduce(compiled)))
+        payload = serialize.dumps((signature, _only_to_run(self._impl.reduce(compiled))))
         draft = path.with_suffix(f".{uuid.uuid4().hex}")
         try:
             draft.write_bytes(hashlib.sha256(payload).digest() + payload)
