@@ -68,6 +68,14 @@ def test_a_minor_indel_in_a_deep_repeat_is_not_taken_for_stutter(tmp_path):
     assert float(record["AF"]) == pytest.approx(0.1, abs=0.03)
 
 
+def test_a_long_deletion_in_a_tenth_of_a_pool_is_assembled(bench):
+    for copy in range(10):
+        bench.cover([(AT, 300, "")] * (copy == 0), step=3, length=150, clip=True)
+    [record] = passing(bench.call(ploidy="pool"))
+    assert len(record.ref) - len(record.alts[0]) == 300
+    assert float(record["AF"]) == pytest.approx(0.1, abs=0.04)
+
+
 def test_a_pool_gives_the_same_records_however_it_is_split(strains, tmp_path, request):
     call_case(strains, tmp_path / "whole.vcf", ploidy="pool", consensus=tmp_path / "whole.fa")
     request.getfixturevalue("tiny_shards")

@@ -148,6 +148,14 @@ def test_without_a_normal_a_population_tells_inherited_alleles(pair, tmp_path):
     assert missed + false <= 0.1 * true < missed_alone
 
 
+def test_alleles_that_a_population_lacks_do_not_make_a_quiet_tumour_mutated(tmp_path):
+    case, known = simulate_tumour(tmp_path, length=400_000, mutations=0), tmp_path / "known.vcf"
+    lines = gzip.decompress(case.germline.read_bytes()).decode().splitlines(keepends=True)
+    known.write_text("".join(line for n, line in enumerate(lines) if line[0] == "#" or n % 25))
+    run(case, tmp_path / "out.vcf", normal=None, known=known)
+    assert passing(parse(tmp_path / "out.vcf")) == []
+
+
 @pytest.mark.parametrize("form", ["as typed", "bcf", "other contigs too"])
 def test_a_population_is_read_in_any_form(pair, tmp_path, form):
     run(pair, tmp_path / "clean.vcf", normal=None, known=pair.germline)
@@ -209,6 +217,18 @@ def test_one_mutation_is_one_record(tmp_path, kind):
     assert (len(record.ref), len(record.alts[0])) == (size, len(alt or ref))
     assert alt or (record.position, record.alts) == (AT + 1, [changed(ref)])
     assert record.filter == "PASS"
+
+
+def test_a_long_deletion_is_assembled_from_clips(tmp_path):
+    for name, copies in (("tumour", 5), ("normal", 2)):
+        bench = Bench(tmp_path)
+        for copy in range(copies):
+            bench.cover([(AT, 300, "")] * (copy == 4), step=8, length=150, clip=True)
+        bench.write(name)
+    run(Case(tmp_path), tmp_path / "out.vcf")
+    [record] = passing(parse(tmp_path / "out.vcf"))
+    assert len(record.ref) - len(record.alts[0]) == 300
+    assert float(record["AF"]) == pytest.approx(0.2, abs=0.08)
 
 
 def test_a_rejected_allele_keeps_its_record(tmp_path):

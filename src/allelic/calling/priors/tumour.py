@@ -197,7 +197,7 @@ def weigh_causes(rows: Array, terms: Terms, somatic: Array, pair: Pair, fit: Tum
         out[cause] = chances(rows, rates) * (likelihoods @ rates.by_fraction) * elsewhere
 
     unlisted = fit.unlisted * rows["inherited_rate"]
-    homozygous = pair.homozygous * fit.unlisted  # the rarer an allele, the less often
+    homozygous = pair.homozygous
     carried = 2 * frequency * (1 - frequency), frequency * frequency
     out[Cause.INHERITED] = (unlisted * (1 - homozygous) + carried[0]) * terms.heterozygous
     out[Cause.INHERITED] += (unlisted * homozygous + carried[1]) * terms.homozygous

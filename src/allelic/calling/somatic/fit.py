@@ -98,9 +98,9 @@ def fit_tumour(rows: Array, minor: Array, pair: Pair, exposure: Exposure) -> Fit
         if has_population:
             inherited = weights[Cause.INHERITED] / totals
             unlisted = inherited @ (rows["frequency"] == 0), inherited.sum()
-            fit = fit._replace(
-                unlisted=float(blend(np.array(prior.unlisted), *unlisted, _PSEUDO_UNLISTED))
-            )
+            # It may only rise, or mutations at the germline's fractions would take its place.
+            share = float(blend(np.array(prior.unlisted), *unlisted, _PSEUDO_UNLISTED))
+            fit = fit._replace(unlisted=max(share, prior.unlisted))
         return Fit(fit, stride * (weights / totals).sum(axis=1), stride * mutations.by_fraction)
 
     def is_settled(before: Fit, after: Fit) -> bool:
