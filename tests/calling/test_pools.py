@@ -76,6 +76,23 @@ def test_a_long_deletion_in_a_tenth_of_a_pool_is_assembled(bench):
     assert float(record["AF"]) == pytest.approx(0.1, abs=0.04)
 
 
+def test_an_error_on_a_minor_allele_does_not_make_that_an_artefact(bench):
+    insertion, span = (AT, 0, "CTATG"), (AT - 200, AT + 100)
+    for copy in range(40):
+        bench.cover([insertion] * (copy < 2), step=1, span=span)
+    bench.cover([snv(bench, AT - 6), insertion], step=1, span=(AT - 50, AT - 47))
+    qualities = [float(r.quality) for r in passing(bench.call(ploidy="pool")) if len(r.alts[0]) > 5]
+    assert len(qualities) == 1
+    assert qualities[0] > 30
+
+
+def test_a_minor_allele_that_an_artefact_explains_keeps_its_record(bench):
+    for copy in range(20):
+        bench.cover([snv(bench, AT)] * (copy == 0), step=3, flag=0 if copy == 0 else None)
+    [record] = bench.call(ploidy="pool")
+    assert (record.filter, record["ADR"].split(",")[1]) == ("Strand", "0")
+
+
 def test_a_pool_gives_the_same_records_however_it_is_split(strains, tmp_path, request):
     call_case(strains, tmp_path / "whole.vcf", ploidy="pool", consensus=tmp_path / "whole.fa")
     request.getfixturevalue("tiny_shards")

@@ -146,9 +146,9 @@ def infer(
     if pooled.any():
         shares = weigh_pools(hypotheses, evidence, model.libraries, pooled)
         pools = in_pools(hypotheses, shares, model.libraries, model.variation)
-        present = pools.absent < 0.5  # so each gets a record, as any allele with real support does
-        cells = shares["locus"][present], shares["sample"][present]
-        np.bitwise_or.at(findings.cells["supported"], cells, pools.masks[present])
+        kept = pools.supported  # so each gets a record, as any allele with real support does
+        cells = shares["locus"][kept], shares["sample"][kept]
+        np.bitwise_or.at(findings.cells["supported"], cells, pools.masks[kept])
     return Inference(
         candidates, observations, evidence, likelihoods, findings, posteriors, population, pools
     )

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allelic.calling.discovery.haplotypes import Masks
 from allelic.calling.evidence.fragments import TELLING, Evidence
 from allelic.calling.genotypes import Hypotheses
 from allelic.calling.likelihood.cells import cell_at, likeliest
@@ -106,12 +107,20 @@ def _fit_shares(cell: Cell, support: Array, work: _Work) -> None:
 
 
 @helper
-def _set_fractions(haplotypes: int, without: int, work: _Work, scratch: Scratch) -> None:
-    """The fitted fractions, less one haplotype's. If none is left, the reference has all."""
-    total = 0.0
+def _set_fractions(masks: Masks, without: int, work: _Work, scratch: Scratch) -> None:
+    """The fitted fractions, less those of one haplotype and of the rarer ones that arose on it.
+
+    If none is left, the reference has all.
+    """
+    haplotypes, total = len(masks), 0.0
     for haplotype in range(haplotypes):
         fraction = work.shares[haplotype] / scratch.survey.balance[haplotype]
-        scratch.fractions[haplotype] = 0.0 if haplotype == without else fraction
+        is_gone = (
+            without >= 0
+            and masks[haplotype] & masks[without] == masks[without]
+            and work.shares[haplotype] <= work.shares[without]
+        )
+        scratch.fractions[haplotype] = 0.0 if is_gone else fraction
         total += scratch.fractions[haplotype]
     for haplotype in range(haplotypes):
         scratch.fractions[haplotype] = (
@@ -175,7 +184,7 @@ def _weigh_absence(library: Library, cell: Cell, work: _Work, scratch: Scratch, 
     survey_cell(library, scaled, scratch.survey)
     gap = 0.0
     for is_present in (True, False):
-        _set_fractions(len(cell.masks), -1 if is_present else out.haplotype, work, scratch)
+        _set_fractions(cell.masks, -1 if is_present else out.haplotype, work, scratch)
         gap = log_likelihood(library, scaled, scratch) - gap
     out.absent = math.exp(min(max(gap, LEAST_LOG_LIKELIHOOD), -LEAST_LOG_LIKELIHOOD))
     out.winner = likeliest(scratch.shares)
@@ -204,7 +213,7 @@ def _weigh_pools(
                 if work.shares[haplotype] == 0 and not every:
                     continue
                 share, count = out[count], count + 1
-                _set_fractions(len(cell.masks), -1, work, scratch)
+                _set_fractions(cell.masks, -1, work, scratch)
                 share.locus, share.sample, share.haplotype = number, sample, haplotype
                 share.fraction = scratch.fractions[haplotype]
                 share.fragments = work.shares[haplotype] * len(cell.fragments)

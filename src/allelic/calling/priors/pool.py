@@ -6,12 +6,15 @@ import numpy as np
 
 from allelic.calling.discovery.loci import alleles_of
 from allelic.calling.genotypes import Hypotheses
+from allelic.calling.likelihood.fractions import LEAST_SUPPORT
 from allelic.calling.model.artefacts import CLEAN, Libraries
 from allelic.calling.model.spectrum import FRACTIONS, hot_spot_chances, on_the_grid
 from allelic.calling.model.variation import CLUSTERING, TYPICAL, Variations, haplotype_rate
 from allelic.jit.compiled import Array, kernel
 
 _LEAST_FRAGMENTS = 2.5  # two may be copies of one molecule, or chimeras of one paralog
+# A rejected allele keeps a record below this chance of absence, or from this share of the reads.
+_WORTH_A_LOOK, _LEAST_SUPPORTING_SHARE = 0.9, 0.01
 _LIKELIEST = 0.3  # of any one haplotype, so that its absence stays likelier
 
 
@@ -23,6 +26,13 @@ class Pools(NamedTuple):
     absent: Array  # the posterior probability
     by_fraction: Array  # (shares, FRACTIONS) that of being present there
     winners: Array  # what explains its reads if it is absent
+
+    @property
+    def supported(self) -> Array:
+        """Whether it may be real, or is too common for errors and is put down to an artefact."""
+        is_common = self.shares["fraction"] >= _LEAST_SUPPORTING_SHARE
+        is_common &= (self.shares["fragments"] >= LEAST_SUPPORT) & (self.winners != CLEAN)
+        return np.asarray((self.absent < _WORTH_A_LOOK) | is_common)
 
 
 def in_pools(
