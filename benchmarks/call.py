@@ -49,6 +49,9 @@ def _start_up(bench: Bench, out: Path) -> Iterator[Row]:
     peer, _ = peer_call(bench, case)
     cold = bench.measure(our_call(case, out), env={"NUMBA_CACHE_DIR": str(bench.scratch / "cache")})
     yield Row("call, first run ever", label(case), "command", cold, peer)
+    empty = {"NUMBA_CACHE_DIR": str(bench.scratch / "another")}
+    cold = bench.measure(our_call(case, out, threads=2), env=empty)
+    yield Row("call, first run ever, two threads", label(case), "command", cold, peer)
     yield bench.row("call", label(case), our_call(case, out), peer, repeats=3)
     to_frame = library("call", case.reads, reference=case.reference, threads=1)
     yield bench.warm_row("call, to a frame", label(case), to_frame, peer)
