@@ -173,7 +173,7 @@ def test_every_form_of_file_gives_the_same_records(shallow, tmp_path):
     names = "a.vcf", "b.vcf.gz", "c.vcf.gz", "d.bcf", "e.vcf", "f.vcf.gz", "g.vcf.gz", "h.vcf.gz"
     paths = [tmp_path / name for name in names]
     paths[0].write_bytes(texts[0].rstrip())
-    paths[1].write_bytes(gzip.compress(texts[1]))
+    paths[1].write_bytes(gzip.compress(texts[1].replace(b"\nchr2", b"\n  \nchr2", 1) + b"\n\n"))
     paths[2].write_bytes(gvcfs[2].read_bytes())  # with no index
     pysam.bcftools.view("-Ob", "-o", str(paths[3]), str(gvcfs[3]), catch_stdout=False)
     paths[4].write_bytes(b"\xef\xbb\xbf" + texts[4].replace(b"\n", b"\r\n"))

@@ -69,14 +69,16 @@ class VariantReader:
         with self._explained():
             yield from self._bcf_chunks() if self._stream.bcf else self._vcf_chunks()
 
-    def text(self) -> Iterator[bytes]:
-        """In place of ``chunks``: the whole file as VCF text, in pieces."""
+    def lines(self) -> Iterator[bytes]:
+        """In place of ``chunks``: the whole file as VCF text, in pieces of whole lines."""
         with self._explained():
             if self._stream.bcf:
                 yield from _bcf_text(self.name)
                 return
-            yield self._header + self._start
-            yield from iter(partial(self._stream.read, PIECE), b"")
+            text = self._header + self._start
+            while text := text + self._more(text):
+                lines, newline, text = text.rpartition(b"\n")
+                yield lines + newline
 
     def error(self, number: int, problem: str) -> AllelicError:
         """An error that names a site's line or record."""

@@ -34,6 +34,7 @@ from allelic.workers import Threads
 WINDOW = 1 << 14  # of a tabix index
 
 _CONTIG_LINE = re.compile(r"^##contig=<ID=([^,>]+)(?:.*?,length=(\d+))?", re.MULTILINE)
+_BLANK_LINES = re.compile(rb"^\s*\n", re.MULTILINE)  # which tabix refuses
 _NOT_A_GVCF = "so this is not a gVCF of likelihoods; make one with: allelic call --gvcf"
 _PROBLEMS = {
     stored.MALFORMED: "this is not a valid VCF record",
@@ -164,8 +165,8 @@ def _own_index(name: str, path: Path) -> tuple[list[str], Checkpoints] | None:
 def _indexed_copy(reader: VariantReader, path: Path, longest: int) -> tuple[list[str], Checkpoints]:
     try:
         with vcf_writer(path, longest_contig=longest) as write:
-            for piece in reader.text():
-                write(piece)
+            for lines in reader.lines():
+                write(_BLANK_LINES.sub(b"", lines))
     except AllelicError as error:
         cause = error.__cause__
         if not isinstance(cause, OSError) or cause.errno:

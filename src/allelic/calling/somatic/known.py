@@ -1,7 +1,7 @@
 """The frequencies that a population's VCF gives a run's alleles."""
 
 from collections.abc import Iterator
-from itertools import chain, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -45,11 +45,10 @@ def population_frequencies(path: StrPath, shown: Shown, reference: Reference) ->
 
 def _tables(path: StrPath, reference: Reference) -> Iterator[pl.DataFrame]:
     """The records on the run's contigs, with their keys, a few megabytes at a time."""
-    reader, rest, is_first = VariantReader(path), b"", True
+    reader, is_first = VariantReader(path), True
     if not reader.header.startswith("##fileformat=VCF"):
         raise AllelicError(f"{path} is not a VCF or BCF: it does not start with ##fileformat=VCF")
-    for piece in chain(reader.text(), [b"\n"]):
-        lines, _, rest = (rest + piece).rpartition(b"\n")
+    for lines in reader.lines():
         table = pl.read_csv(
             _EMPTY_ROW + lines,
             has_header=False,
