@@ -4,12 +4,12 @@ import numpy as np
 
 from allelic.calling.discovery.candidates import NO_ALLELE, Candidates
 from allelic.calling.discovery.proposals import merged
-from allelic.calling.model.errors import CONTEXTS, trinucleotide
+from allelic.calling.model.damage import damage_cells
+from allelic.calling.model.errors import CONTEXTS
 from allelic.calling.model.whole import Model
 from allelic.genetics.ploidy import Ploidy
-from allelic.jit.compiled import Array, in_numpy
+from allelic.jit.compiled import Array
 from allelic.reads.batch import GRAIN, Batch
-from allelic.reads.records import base_index
 from allelic.reads.scan import GOOD_QUALITY, SUBSTITUTE, Differences
 from allelic.reads.spans import depths_at
 
@@ -47,15 +47,11 @@ def _of_substitutions(batch: Batch, model: Model, alleles: Array, samples: Array
     """The usual rates, with the damage that each allele's context has on half of the molecules."""
     damage = np.zeros((len(model.libraries), CONTEXTS, 4))
     np.maximum.at(damage, model.sample_of_profile, model.profiles["damage"])
-    before, here, after, base = (
-        in_numpy(base_index)(codes.astype(np.int64))
-        for codes in (
-            *(batch.reference[alleles["position"] + step] for step in (-1, 0, 1)),
-            alleles["base"],
-        )
+    top, bottom = (
+        damage[samples, *damage_cells(batch.reference, alleles["position"], alleles["base"], flip)]
+        for flip in (False, True)
     )
-    top, bottom = (in_numpy(trinucleotide)(before, here, after, flip) for flip in (False, True))
-    own = (damage[samples, top, base] + damage[samples, bottom, 3 - base]) / 2
+    own = (top + bottom) / 2
     return np.asarray(usual_error_rates(model)[samples] + own)
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from allelic.calling.calibration.exposure import TRUSTED_MAPQ, Exposure
 from allelic.calling.calibration.shrinkage import excess, over
 from allelic.calling.calibration.tallies import Trust
-from allelic.calling.model.errors import Profiles, complement, trinucleotide
-from allelic.jit.compiled import Array, in_numpy
+from allelic.calling.model.damage import damage_cells
+from allelic.calling.model.errors import Profiles
+from allelic.jit.compiled import Array
 from allelic.reads.batch import Batch
-from allelic.reads.records import REVERSE, SECOND_MATE, base_index
+from allelic.reads.records import REVERSE, SECOND_MATE
 from allelic.reads.scan import GOOD_QUALITY, SUBSTITUTE, Differences
 
 _LEAST_Z = 3.0  # standard errors, in each mate; of twelve substitutions, none passes by chance
@@ -53,10 +54,7 @@ def _count(batch: Batch, found: Differences, trust: Trust, profiles: int) -> Arr
     rows, reads = found.rows.compress(chosen), batch.reads.take(owners[chosen])
     is_second, places = reads["flag"] & SECOND_MATE != 0, rows["position"]
     flip = (reads["flag"] & REVERSE != 0) != is_second
-    codes = *(batch.reference[places + step] for step in (-1, 0, 1)), rows["base"]
-    before, here, after, shown = (in_numpy(base_index)(each.astype(np.int64)) for each in codes)
-    context = in_numpy(trinucleotide)(before, here, after, flip)
-    cells = (2 * reads["profile"] + is_second) * 256 + 4 * context
-    cells += np.where(flip, in_numpy(complement)(shown), shown)
+    contexts, shown = damage_cells(batch.reference, places, rows["base"], flip)
+    cells = (2 * reads["profile"] + is_second) * 256 + 4 * contexts + shown
     weights = trust.chances[trust.locus_at[places], reads["sample"]]
     return np.bincount(cells, weights, 512 * profiles).reshape(profiles, 2, *_SHAPE)

@@ -88,7 +88,7 @@ _OF_THE_GENOME = 0.9
 _RECURS = np.select([TOUCHED == PARALOGOUS_READS, TOUCHED != ANY_READS], [_OF_THE_GENOME, 0.5])
 _LIKELIEST = 0.3  # of any one cause, so that an allele's absence stays likelier
 _CHUNK = 2000  # alleles, whose working tables then stay in the processor's cache
-_EDGES = np.exp(-LOG_STEP * np.arange(len(FRACTIONS) + 1))
+EDGES = np.exp(-LOG_STEP * np.arange(len(FRACTIONS) + 1))
 
 
 def prior_tumour(has_normal: bool, has_population: bool) -> Tumour:
@@ -106,7 +106,7 @@ def _near(fraction: Array | float, spread: float) -> Array:
 
 def heterozygote_fractions(minor: Array | float) -> Array:
     """(…, FRACTIONS) where an allele lies, on either of two chromosomes with that split."""
-    odds = np.log(_EDGES[1:] / (1 - _EDGES[1:]))
+    odds = np.log(EDGES[1:] / (1 - EDGES[1:]))
     middle = np.log(np.divide(minor, np.subtract(1, minor)))[..., None]
     steepness = 1.7 / _HETEROZYGOTE_SPREAD / 2  # which makes tanh much like the normal integral
     above = sum(1 - np.tanh(steepness * (odds - each)) for each in (middle, -middle)) / 4
@@ -115,7 +115,7 @@ def heterozygote_fractions(minor: Array | float) -> Array:
 
 _HETEROZYGOUS, _HOMOZYGOUS = heterozygote_fractions(0.5), _near(1.0, LOG_STEP / 2)
 _SIMILAR = _near(FRACTIONS, _BETWEEN_SAMPLES)
-_ANYWHERE = -np.diff(_EDGES)
+_ANYWHERE = -np.diff(EDGES)
 
 
 def is_plainly_inherited(rows: Array) -> Array:
@@ -141,10 +141,8 @@ def terms_of(rows: Array, minor: Array, pair: Pair) -> Terms:
     anywhere = _ODD_INHERITED * (tumour @ _ANYWHERE + tumour_quiet / 2)
     heterozygous = (tumour * heterozygote_fractions(minor)).sum(axis=1) + anywhere
     homozygous = tumour @ _HOMOZYGOUS + anywhere
-    strangers = np.outer([0.5, 1], pair.contamination)
-    contaminant = [1 - _STRANGERS_HOMOZYGOUS, _STRANGERS_HOMOZYGOUS] @ _near(
-        strangers[:, 0], _OF_CONTAMINANTS
-    )
+    by_copies = _near(np.array([0.5, 1]) * pair.contamination, _OF_CONTAMINANTS)
+    contaminant = [1 - _STRANGERS_HOMOZYGOUS, _STRANGERS_HOMOZYGOUS] @ by_copies
     # A hot spot that recurs multiplies each sample's own rate, which damage may set far apart.
     steps = np.rint(np.log(error_rates[TUMOUR] / error_rates[NORMAL]) / LOG_STEP).astype(int)
     in_normal = (np.arange(len(FRACTIONS)) + steps.clip(0)[:, None]).clip(max=len(FRACTIONS) - 1)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from allelic.calling.model.mutations import FAMILIES, PLAIN_INDEL, SUBSTITUTIONS
-from allelic.calling.model.spectrum import FRACTIONS, LOG_STEP
-from allelic.calling.priors.tumour import TUMOUR
+from allelic.calling.model.spectrum import FRACTIONS
+from allelic.calling.priors.tumour import EDGES, TUMOUR
 from allelic.calling.report.genome import label_genome
 from allelic.calling.somatic.balance import Balance
 from allelic.calling.somatic.pair import Outcome
@@ -70,7 +70,7 @@ def _fractions(page: Page, outcome: Outcome, purity: float | None) -> None:
     page.section("Allele fractions")
     rows, verdict = outcome.shown.rows, outcome.verdict
     fractions = rows["fraction"][verdicts_of(rows, verdict.posteriors) == PASS, TUMOUR]
-    edges = np.exp(-LOG_STEP * np.arange(len(FRACTIONS) + 1))[::-1]
+    edges = EDGES[::-1]
     caption = (
         "The bars count the calls by the fraction that their reads show. The line is the fit: how "
         "many of the candidates are mutations at each true fraction."
