@@ -8,11 +8,13 @@ import pysam
 import pytest
 
 import allelic
-from allelic.calling.calibration import em
+from allelic.calling.calibration import em, survey
 from allelic.calling.checks import markers
 from allelic.calling.checks.contamination import Contamination
-from allelic.calling.checks.kinship import check_pedigree, find_relatives
+from allelic.calling.checks.kinship import find_relatives
 from allelic.calling.checks.markers import Markers
+from allelic.calling.checks.pairs import carriers_of, fit_pair
+from allelic.calling.checks.pedigree import check_pedigree
 from allelic.cli import main
 from allelic.genetics.pedigree import Pedigree
 from allelic.simulate import simulate
@@ -41,7 +43,9 @@ def test_contamination_is_measured_and_allowed_for(mixed, mixed_calls, tmp_path,
     assert "do not allow for" in unaware.checks.notes[0]
 
 
-def test_contamination_is_allowed_for_in_a_large_cohort(mixed, tmp_path, monkeypatch):
+@pytest.mark.parametrize("in_one_file", [False, True])
+def test_contamination_is_allowed_for_in_a_large_cohort(mixed, in_one_file, tmp_path, monkeypatch):
+    monkeypatch.setattr(survey, "_BASES_AT_ONCE", 1_500_000)
     monkeypatch.setattr(em, "_LEAST_BASES", 1)  # so that two samples get as little as a thousand do
     clean = simulate(tmp_path, **VARIED)
     header = pysam.view("-H", "--no-PG", str(clean.reads)).replace("SM:sample1", "SM:clean")
@@ -49,6 +53,9 @@ def test_contamination_is_allowed_for_in_a_large_cohort(mixed, tmp_path, monkeyp
     renamed = tmp_path / "clean.bam"
     renamed.write_bytes(pysam.reheader("-P", str(tmp_path / "header.sam"), str(clean.reads)))
     reads, output = [renamed, mixed.reads], tmp_path / "out.vcf"
+    if in_one_file:
+        pysam.merge(str(tmp_path / "both.bam"), *map(str, reads))
+        reads = [tmp_path / "both.bam"]
     summary = allelic.call(reads, reference=mixed.reference, output=output)
     assert summary.model.libraries["contamination"] == pytest.approx([0, 0.2], abs=0.04)
     assert summary.checks.notes[0].endswith("its genotypes allow for")
@@ -62,6 +69,11 @@ def test_contamination_is_allowed_for_in_a_large_cohort(mixed, tmp_path, monkeyp
 def test_only_another_individual_counts_as_contamination(options, expected, tmp_path):
     summary, _ = call_case(simulate(tmp_path, **VARIED, **options), tmp_path / "out.vcf")
     assert summary.checks.samples[0].contamination == pytest.approx(expected, rel=0.35)
+
+
+def test_a_tetraploid_is_named_beside_an_even_mixture(tmp_path):
+    summary, _ = call_case(simulate(tmp_path, **VARIED, ploidy=4, depth=50), tmp_path / "out.vcf")
+    assert summary.checks.notes[0].endswith("or else it is a tetraploid, and needs a ploidy of 4")
 
 
 def test_a_saved_model_keeps_contamination_for_its_own_sample(mixed, mixed_calls, tmp_path):
@@ -197,17 +209,14 @@ def relatives_markers(strangers, depth, sites=4000):
     father, mother, spouse, *others = founders.swapaxes(0, 1)
     son, girl = child(father, mother), child(father, mother)
     people = [father, mother, son, girl, child(son, spouse), father, *others]
-    genotypes, shares = np.stack(people, axis=1).sum(axis=2), np.array([0.002, 0.5, 0.998])
+    genotypes, shares = np.stack(people, axis=1).sum(axis=2), np.array([0.0005, 0.5, 0.9995])
     reads = rng.poisson(depth, genotypes.shape)
     alt = rng.binomial(reads, shares[genotypes])[..., None]
     likelihoods = shares**alt * (1 - shares) ** (reads[..., None] - alt)
     likelihoods = (likelihoods / likelihoods.max(axis=2, keepdims=True)).astype(np.float16)
     names = ("pa", "ma", "son", "girl", "baby", "twin", *map(str, range(strangers)))
-    return (
-        Markers(np.arange(sites) * 600_000, likelihoods, reads >= 5, np.zeros((*reads.shape, 2))),
-        names,
-        genotypes,
-    )
+    every = Markers(np.arange(sites) * 600_000, likelihoods, reads, np.zeros((*reads.shape, 2)))
+    return every.take((alt >= 2).any(axis=(1, 2))), names, genotypes
 
 
 @pytest.mark.parametrize(("strangers", "depth"), [(0, 30), (3, 2), (60, 4)])
@@ -228,6 +237,16 @@ def test_relatives_are_found_from_likelihoods_alone(strangers, depth):
         assert each.kinship == pytest.approx(
             shared / ((one == 1).sum() + (other == 1).sum()), abs=0.015 + 0.12 / depth
         )
+
+
+@pytest.mark.parametrize("depth", [1, 2, 4])
+def test_kinship_allows_for_the_sites_that_few_reads_miss(depth):
+    found, _, _ = relatives_markers(0, depth, sites=60_000)
+    for other, expected in ((1, 0), (2, 0.25), (5, 0.5)):
+        two = Markers(found.keys, *(column[:, [0, other]] for column in found[1:]))
+        for each in (found, other), (two, 1):
+            pair = fit_pair(each[0], carriers_of(each[0]), 0, each[1])
+            assert pair.kinship == pytest.approx(expected, abs=0.025)
 
 
 @pytest.mark.parametrize(

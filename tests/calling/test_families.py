@@ -1,16 +1,20 @@
 """``pedigree``: the prior against its twin, then on reads."""
 
+import re
+
 import numpy as np
 import pysam
 import pytest
 
 import allelic
+from allelic.calling.calibration import survey
 from allelic.calling.discovery.alleles import ALLELE, TRANSITION
 from allelic.calling.discovery.haplotypes import Haplotypes
 from allelic.calling.discovery.loci import LOCUS
 from allelic.calling.genotypes import Likelihoods, list_hypotheses
 from allelic.calling.model.variation import CLUSTERING, TYPICAL, complex_rate
 from allelic.calling.priors.family import in_families
+from allelic.calling.priors.mutation_rate import Tally, fit_mutability
 from allelic.calling.priors.transmission import NEW_PER_STANDING, UNSEEN_COPY
 from allelic.genetics.families import resolve_samples
 from allelic.jit.compiled import in_numpy
@@ -60,13 +64,13 @@ def test_the_prior_equals_a_sum_over_every_genotype(name, chromosome, tmp_path):
     likelihoods = one_locus(
         np.array([ploidies[: len(samples)]]), np.concatenate(logs)[: len(priors)]
     )
-    found, descent = in_families(likelihoods, np.array(priors), families)
+    found, descent = in_families(likelihoods, np.array(priors), families._replace(mutability=9.0))
 
     one = TYPICAL[0]["snv_rate"][TRANSITION]
     both = one * one * CLUSTERING + in_numpy(complex_rate)(
         TYPICAL.view(np.recarray)[0], likelihoods.of.alleles.view(np.recarray), 3
     )
-    mutation = np.eye(3) + NEW_PER_STANDING * np.array(
+    mutation = np.eye(3) + 9 * NEW_PER_STANDING * np.array(
         [[0, one, one], [one, 0, both], [one, both, 0]]
     )
     expected, inherited = family_twin.posteriors(
@@ -123,13 +127,13 @@ def test_a_contradicted_pedigree_is_refused_with_the_pair_named(trio, saved, tmp
     assert not (tmp_path / "out.vcf").exists()
 
 
-def family_calls(folder, haplotypes, *, contig="c", **options):
+def family_calls(folder, haplotypes, *, contig="c", step=5, **options):
     """Each of a son, his father and his mother has a list of SNV positions for each chromosome."""
     files = []
     for name, own in zip(("son", "pa", "ma"), haplotypes, strict=True):
         bench = Bench(folder)
         for positions in own:
-            bench.cover([(at, 1, other_base(bench.reference[at])) for at in positions], step=5)
+            bench.cover([(at, 1, other_base(bench.reference[at])) for at in positions], step=step)
         bench.write(name)
         sam = (folder / f"{name}.sam").read_text()
         files.append(folder / f"{name}.sam")
@@ -150,6 +154,53 @@ def test_only_the_new_allele_of_a_locus_has_a_high_dnq(tmp_path):
     ]
     assert [int(calls[at]["DNQ"]) > 10 for at in calls] == [False, True, False]
     assert [sample["DNQ"] for sample in calls[902].samples[1:]] == [".", "."]
+
+
+@pytest.mark.parametrize("multiple", [1, 25, 1000])
+def test_the_rate_of_new_mutations_is_that_of_the_run(multiple):
+    """Each tally is a trio's 270 kb, in which a mutation is sure."""
+    rng, expected = np.random.default_rng(multiple), 0.006
+    fitted = [
+        fit_mutability(
+            Tally(expected, np.full(n, 1e3)) for n in rng.poisson(multiple * expected, 64)
+        )
+        for _ in range(40)
+    ]
+    assert np.median(fitted) == pytest.approx(multiple, rel=0.3)
+
+
+def test_one_mutation_does_not_vouch_for_itself():
+    assert fit_mutability([]) < 1.2
+    assert fit_mutability([Tally(1e-5, np.array([1e9]))]) < 3
+
+
+def test_dnq_follows_the_fitted_rate_and_the_calls_stay(tmp_path, monkeypatch):
+    case = simulate(tmp_path, length=200_000, samples=3, children=1, mutation_rate=1e-4, seed=3)
+    summary, fitted = call_case(case, tmp_path / "out.vcf", pedigree=case.pedigree)
+    multiple = float(
+        re.search(r"about ([\d,]+) times", summary.checks.notes[0])[1].replace(",", "")
+    )
+    assert multiple == pytest.approx(1e-4 / 2.4e-8, rel=0.5)
+    call_case(case, tmp_path / "part.vcf", pedigree=case.pedigree, regions="chr1:1-50000")
+    assert set(body(tmp_path / "part.vcf")) < set(body(tmp_path / "out.vcf"))
+
+    monkeypatch.setattr(survey, "fit_mutability", lambda _: 1.0)
+    in_blood = {
+        r.position: r for r in call_case(case, tmp_path / "b.vcf", pedigree=case.pedigree)[1]
+    }
+    pairs = [(r, in_blood[r.position]) for r in fitted if int(r["DNQ"]) > 45]
+    assert len(pairs) > 10
+    for one, other in pairs:
+        assert int(one["DNQ"]) - int(other["DNQ"]) == pytest.approx(
+            10 * np.log10(multiple), abs=1.5
+        )
+        assert (other["GT"].count("1"), other.filter) == (1, "PASS")
+
+
+def test_a_heterozygote_that_is_in_doubt_at_the_germlines_rate_is_still_called(tmp_path):
+    site = family_calls(tmp_path, [([900], []), ([], []), ([], [])], step=14)[900]
+    assert (site["GT"], site.filter) == ("0/1", "PASS")
+    assert max(int(site["GQ"]), int(site["DNQ"])) < 3
 
 
 def test_an_inherited_deletion_is_no_new_mutation_and_no_contradiction(tmp_path):
@@ -191,3 +242,13 @@ def test_real_trios_are_mendelian(data, case, people, tmp_path):
         orders = own[::2], own[::-2]
         assert "." in own + his + hers or any(a in his and b in hers for a, b in orders)
     assert frame["DNQ"].max() < 3
+
+
+def test_a_mother_who_is_taken_for_the_child_is_refused(data, tmp_path):
+    """She shares an allele with the father at almost every SNV here, so no pair is at fault."""
+    folder = data / "reads" / "abo-trio"
+    (tmp_path / "ped").write_text("f HG004 HG003 HG002 0 0\n")
+    with pytest.raises(allelic.AllelicError, match="HG004 is not the child of HG003 and HG002"):
+        allelic.call(
+            sorted(folder.glob("*.bam")), reference=folder / "ref.fa.gz", pedigree=tmp_path / "ped"
+        )

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict, Unpack, overload
 import numpy as np
 
 from allelic.calling.calibration.em import Round
-from allelic.calling.checks.kinship import check_pedigree
 from allelic.calling.checks.markers import MarkerSample
+from allelic.calling.checks.pedigree import check_pedigree
 from allelic.calling.checks.samples import Checks, check_samples
 from allelic.calling.model.saved import to_json
 from allelic.calling.model.whole import Model

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from allelic.calling.calibration.em import Round, fit_model
-from allelic.calling.checks.kinship import check_pedigree
+from allelic.calling.calibration.survey import with_mutability
+from allelic.calling.checks.pedigree import check_pedigree
 from allelic.calling.checks.sex import SexEstimate, estimate_sexes
 from allelic.calling.inference import Design
 from allelic.calling.model.saved import read_model
@@ -120,6 +121,9 @@ def _open(names: Sequence[str], options: Options, scratch: Path, threads: Thread
         check_pedigree(
             rounds[-1].markers.markers(reference.contigs, len(samples)), families.pedigree
         )
+    alignments = alignments.with_profiles(model.profile_of_group)
+    if families:
+        design = replace(design, families=with_mutability(families, alignments, model, design))
     fields = fields_of_run(
         cohort=len(samples) > 1,
         gvcf=options.gvcf,
@@ -127,9 +131,7 @@ def _open(names: Sequence[str], options: Options, scratch: Path, threads: Thread
         pool=bool(design.ploidy.pooled.any()),
         pedigree=families is not None,
     )
-    job = Job(
-        alignments.with_profiles(model.profile_of_group), model, design, fields, options.snvs_only
-    )
+    job = Job(alignments, model, design, fields, options.snvs_only)
     return Run(job, rounds, regions, panel, threads, given_sexes, sexes)
 
 

@@ -41,6 +41,7 @@ class Families(NamedTuple):
     kin: Array  # by sample, the first sample of its family
     ploidy: Ploidy  # by person
     mendelian: Array  # by contig, whether its inheritance is known
+    mutability: float = 1.0  # the children's rate of new mutations, against the human germline's
 
     def inherited_at(self, keys: Keys) -> Array:
         inherited: Array = self.mendelian[contig_of(keys)] & ~self.ploidy.pooled_at(keys).any(1)

@@ -42,6 +42,11 @@ class Pedigree(NamedTuple):
     parents: dict[int, tuple[int, int]]  # each child's father and mother
     sexes: dict[int, str]  # where they are known
 
+    def sampled_trios(self) -> list[tuple[int, int, int]]:
+        """Each child, father and mother who all have reads."""
+        trios = ((child, *couple) for child, couple in self.parents.items())
+        return [trio for trio in trios if max(trio) < self.samples]
+
     def sampled_pairs(self) -> Iterator[tuple[int, str, int]]:
         """Each sample that is another's father, mother or full sibling: who, what, and whose."""
         eldest: dict[tuple[int, int], int] = {}

@@ -17,9 +17,8 @@ from allelic.jit.compiled import Array, kernel
 from allelic.reads.spans import Keys, Spans, contains, contig_of
 
 _LEAST_READS = 3  # of an allele that a sample may not have; fewer are seldom discovered
-_DEEP = 5  # fragments, of which four heterozygotes in five have two for ALT
 _SURE = 0.002  # a fragment counts if the other allele is so unlikely: about Q22, or MAPQ 27
-_MOST_READS = 80  # of one site, whose own biases outweigh chance in any more
+MOST_READS = 80  # of one site, whose own biases outweigh chance in any more
 # Ten times what a check needs, since most of a large cohort's variants are rare; within 100 MB.
 _MOST_MARKERS, _FEWEST_MARKERS, _MOST_CELLS = 20_000, 2_000, 5_000_000
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing spreads neighbouring keys evenly
@@ -28,12 +27,12 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)  # Fibonacci hashing spreads neighbourin
 class Markers(NamedTuple):
     keys: Keys
     likelihoods: Array  # (markers, samples, 3) all 1 where a sample is not diploid
-    is_deep: Array  # (markers, samples) whether it has reads enough to show any variant
+    depths: Array  # (markers, samples) up to MOST_READS
     reads: Array  # (markers, samples, 2) the fragments that are surely REF, and surely ALT
 
     @classmethod
     def none(cls, samples: int) -> "Markers":
-        cells = np.empty((0, samples), bool)
+        cells = np.empty((0, samples), np.uint8)
         return cls(np.empty(0, int), np.empty((0, samples, 3)), cells, np.empty((0, samples, 2)))
 
     def take(self, chosen: Array) -> "Markers":
@@ -89,7 +88,8 @@ def find_markers(
         _count_reads(hypotheses, evidence, chosen, reads)
     values = np.exp(logs - logs.max(axis=2, keepdims=True)).astype(np.float16)
     varies = ((values[..., 0] < 1) | (reads[..., 1] >= _LEAST_READS)).any(axis=1)
-    markers = Markers(loci["key"][chosen], values, depths[chosen] >= _DEEP, reads)
+    depths = depths[chosen].clip(max=MOST_READS).astype(np.uint8)
+    markers = Markers(loci["key"][chosen], values, depths, reads)
     return MarkerSample((markers.take(varies),))
 
 
@@ -101,7 +101,7 @@ def _count_reads(hypotheses: Hypotheses, evidence: Evidence, chosen: Array, out:
             if hypotheses.ploidy[number, sample] == 2:
                 table = likelihoods_of(evidence, number, sample, haplotypes)
                 fragments = evidence.sizes[number, sample]
-                for index in range(min(fragments, _MOST_READS)):
-                    at = max(index, index * fragments // _MOST_READS) * haplotypes
+                for index in range(min(fragments, MOST_READS)):
+                    at = max(index, index * fragments // MOST_READS) * haplotypes
                     out[marker, sample, 0] += table[at + 1] < _SURE
                     out[marker, sample, 1] += table[at] < _SURE

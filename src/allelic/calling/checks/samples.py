@@ -13,6 +13,8 @@ from allelic.calling.model.whole import Model
 from allelic.genetics.families import Families
 
 _WORTH_A_NOTE = 0.01  # of contamination
+_LIKE_A_TETRAPLOID = 0.4  # whose four copies are those of two diploids, mixed evenly
+_MUTABLE = 5  # times the germline's rate, which no father's age explains
 SEXES = {"M": "male", "F": "female"}
 
 
@@ -59,7 +61,7 @@ def check_samples(
     allowed = model.libraries["contamination"] >= LEAST_CONTAMINATION
     notes = [note for each in zip(samples, allowed, strict=True) for note in _sample_notes(*each)]
     relatives = tuple(find_relatives(markers, names))
-    notes += relative_notes(relatives, names, design.families)
+    notes += family_notes(relatives, names, design.families)
     return Checks(tuple(samples), relatives, tuple(notes))
 
 
@@ -68,7 +70,9 @@ def _sample_notes(sample: SampleCheck, is_allowed_for: bool) -> Iterator[str]:
         yield (
             f"{sample.name} is contaminated: {sample.contamination:.1%} of its reads are another "
             "individual's, which its genotypes "
-            + ("allow for" if is_allowed_for else "do not allow for; call it alone")
+            + ("allow for" if is_allowed_for else "do not allow for")
+            + "; or else it is a tetraploid, and needs a ploidy of 4"
+            * ((sample.contamination or 0) >= _LIKE_A_TETRAPLOID)
         )
     if sample.sex and sample.given_sex not in (None, sample.sex):
         yield (
@@ -78,10 +82,15 @@ def _sample_notes(sample: SampleCheck, is_allowed_for: bool) -> Iterator[str]:
         )
 
 
-def relative_notes(
+def family_notes(
     relatives: Sequence[Relatives], samples: Sequence[str], families: Families | None
 ) -> Iterator[str]:
-    """A sentence on each pair of duplicates, and on relatives whom no pedigree links."""
+    """A sentence on duplicates, on relatives whom no pedigree links, and on many new mutations."""
+    if families and families.mutability >= _MUTABLE:
+        yield (
+            f"New mutations are about {families.mutability:,.0f} times as common as in the human "
+            "germline, as they are in cell lines; DNQ allows for that"
+        )
     family = dict(zip(samples, families.kin if families else range(len(samples)), strict=True))
     for one, other, kinship, relation in relatives:
         if relation == "duplicates" or family[one] != family[other]:

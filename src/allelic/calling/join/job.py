@@ -8,12 +8,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
-from allelic.calling.checks.kinship import Relatives, check_pedigree, find_relatives
+from allelic.calling.checks.kinship import Relatives, find_relatives
 from allelic.calling.checks.markers import Markers, MarkerSample
-from allelic.calling.checks.samples import relative_notes
+from allelic.calling.checks.pedigree import check_pedigree
+from allelic.calling.checks.samples import family_notes
 from allelic.calling.discovery.alleles import LONGEST_INDEL
 from allelic.calling.inference import Design
-from allelic.calling.join.calibration import fit_cohort
+from allelic.calling.join.calibration import fit_cohort, with_mutability
 from allelic.calling.join.plan import plan_shards
 from allelic.calling.join.shard import Job, Output, join_shard
 from allelic.calling.join.sources import open_cohort
@@ -48,7 +49,7 @@ class JoinSummary:
     variation: Variations  # each sample's rates from its gVCF, and its inbreeding in this cohort
     statistics: Statistics
     relatives: tuple[Relatives, ...]  # duplicates and close relatives, closest first
-    notes: tuple[str, ...]  # a sentence on each such pair that no pedigree explains
+    notes: tuple[str, ...]  # a sentence on each such pair that no pedigree explains, and the like
 
     def __repr__(self) -> str:
         counts = self.statistics
@@ -156,12 +157,13 @@ def join(
         variation, markers = fit_cohort(job, work, pool)
         job, shards = replace(job, variation=variation), plan_shards(work, spans, len(samples))
         _check(job, markers)  # before the long work; the whole run's markers are tried after it
+        job = with_mutability(job, work)
         outputs = map_shards(join_shard, job, shards, on=executor or pool, progress=progress)
         with destination.writer() as write:
             statistics = _write(outputs, write)
             _check(job, statistics.markers + markers)
     relatives = find_relatives(_on_autosomes(job, statistics.markers), samples)
-    notes = tuple(relative_notes(relatives, samples, families))
+    notes = tuple(family_notes(relatives, samples, job.design.families))
     if json is not None:
         with staged(json) as draft:
             draft.write_text(join_json(samples, variation, statistics, relatives, notes))

@@ -39,12 +39,12 @@ def plan_shards(work: Work, regions: Spans | None, samples: int) -> list[Shard]:
     ]
 
 
-def fitted_windows(work: Work) -> list[Spans]:
+def fitted_windows(work: Work, *, times: int = 1) -> list[Spans]:
     """Windows from all over the genome, at equal steps through the files' bytes."""
     if len(work.windows) == 0:
         return []
     ends = work.sizes.cumsum()
     usual = (work.sizes**2).sum() / max(ends[-1], 1)
-    count = int(np.clip(_FITTED_BYTES / max(usual, 1), 1, _FITTED_WINDOWS))
+    count = times * int(np.clip(_FITTED_BYTES / max(usual, 1), 1, _FITTED_WINDOWS))
     starts = np.unique(work.windows[ends.searchsorted((np.arange(count) + 0.5) / count * ends[-1])])
     return [np.array([[start + MARGIN, start + WINDOW]]) for start in starts.tolist()]

@@ -49,7 +49,7 @@ def join_shard(job: Job, shard: Shard) -> Output:
     rendered, statistics = [], Statistics()
     parts, unusable = load_loci(job.cohort, shard.spans, job.ploidy)
     for restored in parts:
-        shown, carried = _judged(restored, _inference(restored, job), job.snvs_only)
+        shown, carried = _judged(restored, infer_stored(restored, job), job.snvs_only)
         keys = shown.sites.labels.keys
         chosen = np.flatnonzero(contains(shard.shown, keys))
         records = _without_unknowns(
@@ -62,7 +62,7 @@ def join_shard(job: Job, shard: Shard) -> Output:
     return Output(rendered, statistics, unusable)
 
 
-def _inference(restored: Restored, job: Job) -> Inference:
+def infer_stored(restored: Restored, job: Job) -> Inference:
     """That of a call in which no cell has a fragment, but each has its likelihoods."""
     listed, likelihoods = restored.listed, restored.likelihoods
     none, floats = np.zeros_like(likelihoods.of.ploidy), np.empty((0, 0), np.float32)

@@ -16,6 +16,7 @@ from allelic.calling.priors.founders import COPIES, Urn, draw, fill_urn, new_urn
 from allelic.calling.priors.posteriors import Posteriors, posteriors_under
 from allelic.calling.priors.transmission import (
     DESCENT,
+    IN_CELL_LINE,
     Meiosis,
     describe_descent,
     inherit,
@@ -28,6 +29,7 @@ from allelic.genetics.genotypes import genotype_count
 from allelic.jit.compiled import Array, helper, kernel, subroutine
 
 NO_CHILD = -1
+_WORTH_A_SECOND_LOOK = 0.1  # the odds on a new mutation, at a cell line's rate
 _FAINTEST = 1e-60  # of any weight against the largest, so that products stay in a double's range
 
 
@@ -60,6 +62,9 @@ def in_families(
 
     Founders keep their ``priors``, which must owe nothing to their own family's reads. ``gains``
     are further factors of the likelihoods.
+
+    To lose a new mutation is worse than to list a doubtful one, so the calls are made at a cell
+    line's rate or more. Their probabilities are those of the families' own rate.
     """
     hypotheses, tree = likelihoods.of, families.tree
     gains = np.ones(hypotheses.size) if gains is None else gains
@@ -71,9 +76,23 @@ def in_families(
     work = _Work(own, told, messages, replies, couple, np.empty(width), new_meiosis(), new_urn())
     descent, after = np.zeros(hypotheses.ploidy.shape, DESCENT), priors.copy()
     descent["inherited"], descent["paternal"] = NO_CHILD, 0.5
-    chosen = np.flatnonzero(families.inherited_at(hypotheses.loci["key"]))
-    _set_priors(likelihoods, priors, gains, tree, ploidy, chosen, work, after, descent)
-    return posteriors_under(after * gains, likelihoods), descent
+
+    def at_rate(mutability: float, loci: Array, out: Array) -> Posteriors:
+        chosen = np.flatnonzero(loci)
+        _set_priors(likelihoods, priors, gains, tree, mutability, ploidy, chosen, work, after, out)
+        return posteriors_under(after * gains, likelihoods)
+
+    posteriors = at_rate(
+        families.mutability, families.inherited_at(hypotheses.loci["key"]), descent
+    )
+    least_new = _WORTH_A_SECOND_LOOK * families.mutability / IN_CELL_LINE
+    inherited: Array = descent["inherited"]
+    may_be_new = np.asarray(((inherited >= 0) & (inherited < 1 - least_new)).any(axis=1))
+    if families.mutability < IN_CELL_LINE and may_be_new.any():
+        posteriors = posteriors._replace(
+            calls=at_rate(IN_CELL_LINE, may_be_new, descent.copy()).calls
+        )
+    return posteriors, descent
 
 
 @subroutine
@@ -226,6 +245,7 @@ def _set_priors(
     priors: Array,
     gains: Array,
     tree: Tree,
+    mutability: float,
     ploidy: Array,
     chosen: Array,
     work: _Work,
@@ -237,7 +257,8 @@ def _set_priors(
         work.fresh[index] = 0.0
     for number in chosen:
         masks = masks_of(hypotheses.haplotypes, number)
-        set_mutation(alleles_of(hypotheses.alleles, hypotheses.loci[number]), masks, work.meiosis)
+        alleles = alleles_of(hypotheses.alleles, hypotheses.loci[number])
+        set_mutation(alleles, masks, mutability, work.meiosis)
         for family in range(len(tree.first_couple) - 1):
             couples = tree.couples[tree.first_couple[family] : tree.first_couple[family + 1]]
             stand_in = _stand_in(couples, tree.members, ploidy[number], samples)

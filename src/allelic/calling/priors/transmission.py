@@ -12,10 +12,11 @@ from allelic.calling.discovery.haplotypes import MOST_HAPLOTYPES, Masks
 from allelic.calling.model.variation import CLUSTERING, TYPICAL, UNSEEN, haplotype_rate
 from allelic.jit.compiled import Array, Row, helper, row_type, subroutine
 
-# A gamete's chance of a new allele, against a typical genome's chance of having it. That is 3e-7 a
-# base, as in a cell line. At the germline's 1.2e-8, a clear heterozygote would often lose to an
-# artefact. Long repeats mutate more, but are held to a CpG's rate, as stutter mimics them; tuned.
-NEW_PER_STANDING, LIKELIEST_MUTATION = 2e-4, 2e-6
+# A gamete's chance of a new allele, against a typical genome's chance of having it. That is the
+# germline's 1.2e-8 a base (Kong and others 2012). Long repeats mutate more, but are held to a CpG's
+# rate, as stutter mimics them; tuned.
+NEW_PER_STANDING, _LIKELIEST_MUTATION = 9e-6, 9e-8
+IN_CELL_LINE = 25.0  # times as many are new, most of them from its time in culture
 # The chance that one parent's copy is missing, as under an inherited deletion, so that the child
 # seems homozygous. Without it, such a site would pass for a new mutation.
 UNSEEN_COPY = 1e-4
@@ -50,13 +51,14 @@ def pair_index(one: int, other: int) -> int:
 
 
 @helper
-def set_mutation(alleles: Alleles, masks: Masks, meiosis: Meiosis) -> None:
+def set_mutation(alleles: Alleles, masks: Masks, mutability: float, meiosis: Meiosis) -> None:
     for old in range(len(masks)):
         meiosis.mutation[old, old] = 1.0
         for new in range(old):
             changed = UNSEEN if masks[old] == UNSEEN else masks[old] ^ masks[new]
             rate = haplotype_rate(TYPICAL[0], alleles, changed, 0, CLUSTERING) * NEW_PER_STANDING
-            meiosis.mutation[old, new] = meiosis.mutation[new, old] = min(rate, LIKELIEST_MUTATION)
+            rate = min(rate, _LIKELIEST_MUTATION) * mutability
+            meiosis.mutation[old, new] = meiosis.mutation[new, old] = rate
 
 
 @subroutine
