@@ -9,7 +9,11 @@ import sys
 
 from allelic.cli.reading import (
     add_cluster_arguments,
+    add_cohort_arguments,
+    add_output_arguments,
+    add_primer_argument,
     add_read_arguments,
+    add_report_arguments,
     print_explanation,
     run_job,
 )
@@ -21,41 +25,17 @@ EXAMPLE = """\
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = add_read_arguments(parser).add_argument
-    add("--primers", metavar="BED", help="amplicon primers, whose bases are no evidence")
+    add_primer_argument(add_read_arguments(parser))
 
-    add = parser.add_argument_group("output").add_argument
-    add(
-        "-o", "--output", default="-", metavar="FILE", help=".vcf, .vcf.gz or .bcf; default: stdout"
-    )
+    output = add_output_arguments(parser, in_json="the summary; MultiQC shows one named *_mqc.json")
+    add = output.add_argument
     add("--sites", metavar="VCF", help="write exactly these sites, with these alleles")
     add("--gvcf", action="store_true", help="add reference blocks")
     add("--snvs-only", action="store_true", help="leave out indels")
     add("--consensus", metavar="FASTA", help="write each sample's sequence, with N where unsure")
-    add("--json", metavar="FILE", help="write the summary; MultiQC shows one named *_mqc.json")
-    add("--report", metavar="HTML", help="write a report on the fit and the calls")
-    add("--plots", metavar="DIR", help="write the report's figures as SVG files")
-    add(
-        "--explain",
-        metavar="SITE",
-        help="in place of calling, say why chr1:1000 is or is not called",
-    )
+    add_report_arguments(output)
 
-    add = parser.add_argument_group("model").add_argument
-    add(
-        "--ploidy",
-        metavar="N|BUILD|FILE",
-        help="1 to 16 (default 2), pool, GRCh37, GRCh38 or a table",
-    )
-    add("--sex", metavar="M|F|FILE", help="for --ploidy; default: as the reads of X and Y show")
-    add("--pedigree", metavar="PED", help="genotype relatives together, and find new mutations")
-    add("--groups", metavar="FILE", help="each sample's population, for its prior")
-    add(
-        "--no-population-prior",
-        dest="population_prior",
-        action="store_false",
-        help="genotype each sample on its own reads alone",
-    )
+    add = add_cohort_arguments(parser, ploidy="2", sex="as the reads of X and Y show").add_argument
     add("--save-model", metavar="JSON", help="write the fitted model")
     add("--model", metavar="JSON", help="apply a saved model in place of fitting one")
     add_cluster_arguments(parser)

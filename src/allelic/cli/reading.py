@@ -1,4 +1,4 @@
-"""The options and the progress display that ``call`` and ``count`` share."""
+"""The options and the progress display that the commands on reads and gVCFs share."""
 
 import argparse
 import sys
@@ -7,19 +7,70 @@ from contextlib import contextmanager, nullcontext
 from inspect import signature
 from typing import Any
 
+Group = argparse._ArgumentGroup
 
-def add_read_arguments(parser: argparse.ArgumentParser) -> argparse._ArgumentGroup:
+
+def add_read_arguments(parser: argparse.ArgumentParser) -> Group:
     """Add the inputs, and return their group. Option names are those of bcftools."""
     group = parser.add_argument_group("input")
     add = group.add_argument
     add("reads", nargs="*", metavar="READS", help="sorted BAM, CRAM or SAM files; - for a pipe")
     add("-b", "--bam-list", metavar="FILE", help="more of them, one path a line")
+    add_genome_arguments(group)
+    add("-q", "--min-MQ", dest="min_mapq", type=int, metavar="N", help="drop reads of lower MAPQ")
+    add("-Q", "--min-BQ", dest="min_base_quality", type=int, metavar="N", help="skip poorer bases")
+    return group
+
+
+def add_genome_arguments(group: Group) -> None:
+    add = group.add_argument
     add("-f", "--fasta-ref", dest="reference", metavar="FASTA", required=True, help="the reference")
     add("-r", "--regions", action="append", metavar="REGIONS", help="as chr1:1000-2000,chr2")
     add("-R", "--regions-file", metavar="BED", help="regions from a file")
-    add("-q", "--min-MQ", dest="min_mapq", type=int, metavar="N", help="drop reads of lower MAPQ")
-    add("-Q", "--min-BQ", dest="min_base_quality", type=int, metavar="N", help="skip poorer bases")
     add("--threads", type=int, metavar="N", help="default: the cores that this process may use")
+
+
+def add_primer_argument(group: Group) -> None:
+    group.add_argument(
+        "--primers", metavar="BED", help="amplicon primers, whose bases are no evidence"
+    )
+
+
+def add_output_arguments(parser: argparse.ArgumentParser, *, in_json: str) -> Group:
+    group = parser.add_argument_group("output")
+    add = group.add_argument
+    add(
+        "-o", "--output", default="-", metavar="FILE", help=".vcf, .vcf.gz or .bcf; default: stdout"
+    )
+    add("--json", metavar="FILE", help=f"write {in_json}")
+    return group
+
+
+def add_report_arguments(group: Group) -> None:
+    add = group.add_argument
+    add("--report", metavar="HTML", help="write a report on the fit and the calls")
+    add("--plots", metavar="DIR", help="write the report's figures as SVG files")
+    add(
+        "--explain",
+        metavar="SITE",
+        help="in place of calling, say why chr1:1000 is or is not called",
+    )
+
+
+def add_cohort_arguments(parser: argparse.ArgumentParser, *, ploidy: str, sex: str) -> Group:
+    """Add what shapes the priors. The keywords say what a command does without those options."""
+    group = parser.add_argument_group("model")
+    add, choices = group.add_argument, "1 to 16, pool, GRCh37, GRCh38 or a table"
+    add("--ploidy", metavar="N|BUILD|FILE", help=f"{choices}; default: {ploidy}")
+    add("--sex", metavar="M|F|FILE", help=f"for --ploidy; default: {sex}")
+    add("--pedigree", metavar="PED", help="genotype relatives together, and find new mutations")
+    add("--groups", metavar="FILE", help="each sample's population, for its prior")
+    add(
+        "--no-population-prior",
+        dest="population_prior",
+        action="store_false",
+        help="genotype each sample on its own evidence alone",
+    )
     return group
 
 

@@ -9,7 +9,10 @@ import sys
 
 from allelic.cli.reading import (
     add_cluster_arguments,
+    add_output_arguments,
+    add_primer_argument,
     add_read_arguments,
+    add_report_arguments,
     print_explanation,
     run_job,
 )
@@ -20,27 +23,18 @@ EXAMPLE = """\
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = add_read_arguments(parser).add_argument
+    inputs = add_read_arguments(parser)
+    add = inputs.add_argument
     add(
         "--normal",
         action="append",
         metavar="READS",
         help="the normal's reads; repeat for more files",
     )
-    add("--primers", metavar="BED", help="amplicon primers, whose bases are no evidence")
+    add_primer_argument(inputs)
 
-    add = parser.add_argument_group("output").add_argument
-    add(
-        "-o", "--output", default="-", metavar="FILE", help=".vcf, .vcf.gz or .bcf; default: stdout"
-    )
-    add("--json", metavar="FILE", help="write purity, contamination, the spectrum and the counts")
-    add("--report", metavar="HTML", help="write a report on the fit and the calls")
-    add("--plots", metavar="DIR", help="write the report's figures as SVG files")
-    add(
-        "--explain",
-        metavar="SITE",
-        help="in place of calling, say why chr1:1000 is or is not called",
-    )
+    in_json = "purity, contamination, the spectrum and the counts"
+    add_report_arguments(add_output_arguments(parser, in_json=in_json))
 
     add = parser.add_argument_group("model").add_argument
     add("--known", metavar="VCF", help="a population's alleles, with INFO/AF")

@@ -81,6 +81,8 @@ def list_alleles(stored: Stored, positions: Array, reference: Codes) -> Listed:
 def mask_of(listed: Listed, row: int, allele: int, locus: Locus) -> int:
     """The part of a record's allele that lies in a locus, or DROPPED."""
     listing, mask = listed.listings[listed.first[row] + allele], 0
+    if listing.is_lost:
+        return DROPPED
     last = listed.alleles[locus.first_allele + locus.alleles - 1]
     for part in range(listing.first_part, listing.first_part + listing.parts):
         number = listed.parts[part]

@@ -180,8 +180,8 @@ def _write(outputs: Iterable[Output], write: Callable[[Any], object]) -> Statist
         statistics, unusable = statistics.plus(output.statistics), unusable + output.unusable
     if unusable:
         warnings.warn(
-            f"{unusable:,} of the samples' alleles count as the reference, since they are "
-            f"symbolic, hold an N, or change over {LONGEST_INDEL} bases",
+            f"{unusable:,} of the samples' alleles are left out, and their carriers get no call "
+            f"there, since they are symbolic, hold an N, or change over {LONGEST_INDEL} bases",
             AllelicWarning,
             stacklevel=3,
         )

@@ -2,7 +2,8 @@
 
 A record speaks for the alleles that it lists and, by <NON_REF>, for any other under its REF.
 Blocks speak for the rest. Records that were one haplotype in the sample's own call each hold
-all the evidence for it, so the strongest of them counts. Other evidence is added up.
+all the evidence for it, so the strongest of them counts. Other evidence is added up, and so is
+that of their phase.
 """
 
 from typing import NamedTuple
@@ -20,6 +21,7 @@ from allelic.calling.likelihood.cells import FINDING, Finding, Findings
 from allelic.calling.likelihood.fractions import LEAST_LOG_LIKELIHOOD
 from allelic.calling.model.artefacts import CLEAN, EXPLANATIONS
 from allelic.calling.output.filters import FLAGS
+from allelic.calling.priors.transmission import pair_index
 from allelic.genetics.genotypes import first_genotype, genotype_index, next_genotype
 from allelic.genetics.ploidy_rules import MOST_PLOIDY
 from allelic.jit.compiled import Array, helper, kernel
@@ -158,7 +160,7 @@ def _set_margins(
         covered = max(covered, block.end) if block.key <= covered else covered
         if not block.is_block or block.ploidy % ploidy:
             continue
-        # A block has the least of its positions' values, so a longer one is for no allele.
+        # A longer block does not say which of its positions favours another allele, or which.
         is_own = block.key == key == block.end - 1 and allele.kind == SUBSTITUTE
         phreds = phreds_of(stored, block)
         for copies in range(1, ploidy + 1):
@@ -233,6 +235,37 @@ def _add_records(
     return spoken, flags, paralogous
 
 
+@helper
+def _orientation(haplotypes: tuple[int, int], called: tuple[int, int, int]) -> int:
+    """1 if they have a record's two alleles in its order, -1 if in the other, or else 0."""
+    first, second, bits = called
+    own = haplotypes[0] & bits, haplotypes[1] & bits
+    return int(own == (first, second)) - int(own == (second, first))
+
+
+@helper
+def _add_phase(
+    listed: Listed, locus: Locus, cell: Cell, haplotypes: Masks, masks: Masks, out: Array
+) -> None:
+    """Under the wrong phase of two heterozygotes, as many reads misfit as under a homozygote."""
+    last, last_set, last_margin = (0, 0, 0), 0, 0
+    for row in range(cell.first, cell.last):
+        record = listed.stored.rows[row]
+        if record.is_block or record.ploidy != 2 or not record.phase_set:
+            continue
+        bits, call = listed_bits(listed, row, locus, masks), call_of(listed.stored, record)
+        called, phreds = (masks[call[0]], masks[call[1]], bits), phreds_of(listed.stored, record)
+        if called[0] == called[1] or DROPPED in called:
+            continue
+        margin = min(phreds[pair_index(call[0], call[0])], phreds[pair_index(call[1], call[1])])
+        for high in range(len(haplotypes) if record.phase_set == last_set else 0):
+            for low in range(high):
+                pair = haplotypes[low], haplotypes[high]
+                if _orientation(pair, called) * _orientation(pair, last) < 0:
+                    out[pair_index(low, high)] += min(margin, last_margin)
+        last, last_set, last_margin = called, record.phase_set, margin
+
+
 @kernel
 def _restore(
     listed: Listed, cells: Cells, scratch: _Scratch, out: Likelihoods, findings: Findings
@@ -254,6 +287,8 @@ def _restore(
                 spoken, flags, out.paralogous[number, sample] = _add_records(
                     listed, locus, cell, haplotypes, ploidy, scratch, both
                 )
+                if ploidy == 2:
+                    _add_phase(listed, locus, cell, haplotypes, scratch.masks, phreds)
                 for each in range(len(_BLAME)):
                     winner = each if flags & _BLAME[each] else winner
             for bit in range(len(alleles)):

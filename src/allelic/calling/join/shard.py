@@ -8,6 +8,7 @@ import numpy as np
 
 from allelic.calling.checks.markers import find_markers
 from allelic.calling.discovery.candidates import Candidates
+from allelic.calling.discovery.loci import SNV, Loci
 from allelic.calling.discovery.observations import OBSERVATION, Observations
 from allelic.calling.evidence.fragments import FRAGMENT, Evidence
 from allelic.calling.inference import Design, Inference, apply_priors
@@ -19,13 +20,17 @@ from allelic.calling.model.variation import Variations
 from allelic.calling.output import fields
 from allelic.calling.output.fields import Shown, tabulate
 from allelic.calling.output.filters import FLAGS, objections, verdicts
-from allelic.calling.output.marginals import marginalise
+from allelic.calling.output.marginals import find_one_sided, marginalise
 from allelic.calling.output.sites import find_sites
 from allelic.calling.output.statistics import Statistics, summarise
-from allelic.calling.priors.family import in_families
+from allelic.calling.priors.family import NO_CHILD, in_families
 from allelic.files.records import Column, Field, Records
+from allelic.genetics.families import Families
 from allelic.genetics.ploidy import Ploidy
+from allelic.jit.compiled import Array
 from allelic.reads.spans import contains
+
+_SEEMS_NEW = 0.9  # the chance that nothing is new, below which DNQ rounds to 1
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,7 @@ def infer_stored(restored: Restored, job: Job) -> Inference:
     descent = None
     if job.design.families:
         posteriors, descent = in_families(likelihoods, posteriors.priors, job.design.families)
+        _withhold_doubtful(descent, likelihoods.of.loci, posteriors.calls, job.design.families)
     return Inference(
         Candidates(listed.alleles, listed.pool, none[:0, 0], listed.alleles, floats),
         Observations(np.empty(0, OBSERVATION), none[:0, 0], 0),
@@ -82,12 +88,24 @@ def infer_stored(restored: Restored, job: Job) -> Inference:
     )
 
 
+def _withhold_doubtful(descent: Array, loci: Loci, calls: Array, families: Families) -> None:
+    """Around an indel, a child's new allele may be a parent's own, spelled in another way.
+
+    Only their reads could tell, so it gets no DNQ.
+    """
+    for child, *parents in families.pedigree.sampled_trios():
+        inherited = descent["inherited"][:, child]
+        is_tangled = (loci["kind"] != SNV) & calls["best"][:, parents].any(axis=1)
+        inherited[is_tangled & (inherited < _SEEMS_NEW)] = NO_CHILD
+
+
 def _judged(restored: Restored, inference: Inference, snvs_only: bool) -> tuple[Shown, Carried]:
     loci, copies = restored.likelihoods.of.loci, restored.likelihoods.of.ploidy
     sites = find_sites(restored.batch, inference, snvs_only=snvs_only)
     ploidy = Ploidy(loci["key"], copies, np.zeros(copies.shape, np.bool_))
     marginals = marginalise(inference, sites, ploidy)
     carried = add_depths(restored.listed, loci, restored.cells, sites, marginals)
+    find_one_sided(sites.rows, marginals, carried.stranded > 0)
     objected = objections(marginals.views)
     in_pile = np.bitwise_or.reduce(carried.flags, axis=1) & FLAGS["LowComplexity"] != 0
     flags = verdicts(marginals.views, objected, in_pile, requested=False)

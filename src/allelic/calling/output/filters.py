@@ -45,6 +45,7 @@ def verdicts(views: Array, objected: Array, low_complexity: Array, *, requested:
         flags &= FLAGS["Mixed"]
     else:
         flags[carried & ~views["attested"].any(axis=1)] |= FLAGS["NoSupport"]
+        flags[views["one_sided"][:, 0]] |= FLAGS["Strand"]
         if views.shape[1] == 1:
             flags[
                 carried & (flags == 0) & (views["confidence"] < 0.5)[:, 0] & ~views["pooled"][:, 0]

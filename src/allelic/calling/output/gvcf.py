@@ -23,7 +23,8 @@ from allelic.reads.records import BASES, Codes, N
 from allelic.reads.spans import LAST_KEY, POSITION_MASK, Keys, Spans
 
 _WEAK = "RefCall"  # DeepVariant's name
-_TOP_GQ = fields.TOP_GQ
+_TOP_GQ, _TOP_PL = fields.TOP_GQ, fields.TOP_PL
+_RATIO = 10 ** (np.arange(_TOP_PL, -_TOP_PL - 1, -1) / 10)  # by a margin in Phred, plus _TOP_PL
 # Each reference read adds 3. A cohort's prior can outweigh the first few, so they have a band each,
 # and a child's new mutation needs parents from about 45. One from 60 triples a 30x file.
 _BAND = np.searchsorted([1, 5, 8, 10, 14, 20, 30, 45], np.arange(_TOP_GQ + 1), "right")
@@ -95,18 +96,20 @@ def _blocks(
 ) -> tuple[Array, dict[Field, Column]]:
     """The keys and fields of blocks of covered positions outside every record.
 
-    A block ends where GQ moves to another band, and has the least of its positions' values. A
-    position whose reads favour another allele is a block of its own.
+    A block ends where GQ moves to another band, and has the least GQ of its positions. Its
+    likelihoods are their mean, which is what it tells of any one of them. A position whose reads
+    favour another allele is a block of its own.
     """
     copies, breaks = _territory(batch, sites, shown, ploidy, block_size(model))
     depth, trusted = fragment_depths(batch, 0)
     margins = reference_margins(inference, model, copies, trusted)
-    blocks, least = np.empty(len(copies), _BLOCK), np.empty_like(margins.likelihoods)
-    count = _find_blocks(batch.reference, depth, margins, copies, breaks, blocks, least)
+    blocks, ratios = np.empty(len(copies), _BLOCK), np.empty(margins.likelihoods.shape)
+    count = _find_blocks(batch.reference, depth, margins, copies, breaks, blocks, ratios)
     blocks, keys = blocks[:count], batch.keys_of(blocks["start"][:count])
 
     ploidies, alike = blocks["ploidy"][:, None], np.zeros(count, np.int64)
-    phreds = np.column_stack([alike, least[:count]])
+    means = ratios[:count] / blocks["size"][:, None]
+    phreds = np.column_stack([alike, np.rint(-10 * np.log10(means)).astype(np.int64)])
     is_genotype = np.arange(phreds.shape[1]) <= ploidies
     phreds -= phreds.min(axis=1, where=is_genotype, initial=0, keepdims=True)
     genotypes = np.where(blocks["quality"], 0, MISSING).repeat(blocks["ploidy"])
@@ -121,7 +124,7 @@ def _blocks(
         fields.DP: Column.of((blocks["reads"] + blocks["size"] // 2) // blocks["size"]),
         fields.MIN_DP: Column.of(blocks["depth"]),
         fields.THIN: Column.of(shares, shares < 1),
-        fields.PL: Column(phreds[is_genotype].clip(max=fields.TOP_PL), ploidies + 1),
+        fields.PL: Column(phreds[is_genotype].clip(max=_TOP_PL), ploidies + 1),
     }
 
 
@@ -152,8 +155,9 @@ def _find_blocks(
     ploidy: Array,
     breaks: Array,
     blocks: Array,
-    least: Array,
+    ratios: Array,
 ) -> int:
+    """``ratios`` gets each block's sums of the likelihoods, against the reference's."""
     count = 0
     for position in range(len(ploidy)):
         if ploidy[position] == 0 or depth[position] == 0 or reference[position] == N:
@@ -163,14 +167,15 @@ def _find_blocks(
             quality = max(min(quality, here[index]), 0)
         block = blocks[max(count - 1, 0)]
         follows = count > 0 and block.start + block.size == position and not breaks[position]
-        follows = follows and here[0] >= 0 and least[count - 1, 0] >= 0
+        follows = follows and here[0] >= 0 and ratios[count - 1, 0] <= block.size
         if not (follows and _BAND[block.quality] == _BAND[quality]):
             block, count = blocks[count], count + 1
             block.start, block.size, block.reads, block.ploidy = position, 0, 0, ploidy[position]
             block.depth, block.quality = depth[position], quality
+            for index in range(ratios.shape[1]):
+                ratios[count - 1, index] = index >= ploidy[position]
         for index in range(ploidy[position]):
-            lowest = min(least[count - 1, index], here[index]) if block.size else here[index]
-            least[count - 1, index] = lowest
+            ratios[count - 1, index] += _RATIO[min(here[index], _TOP_PL) + _TOP_PL]
         block.size += 1
         block.reads += depth[position]
         block.depth, block.quality = min(block.depth, depth[position]), min(block.quality, quality)

@@ -28,6 +28,7 @@ from allelic.calling.likelihood.phase import UNPHASED
 from allelic.calling.model.variation import UNSEEN
 from allelic.calling.output.descent import chance_inherited, phased_by_descent
 from allelic.calling.output.sites import NO_ALLELE, NO_LOCUS, Site, Sites
+from allelic.calling.output.strands import is_one_sided
 from allelic.calling.priors.posteriors import Posteriors
 from allelic.genetics.genotypes import first_genotype, genotype_index, next_genotype
 from allelic.genetics.ploidy import Ploidy
@@ -60,6 +61,7 @@ VIEW = row_type(
     attested="?",  # whether a fragment favours one of its called ALT alleles
     rejects="?",  # whether it has real support for an allele that no genotype has
     divided="?",  # whether an allele and its absence both have real support
+    one_sided="?",  # whether the site's carriers, taken together, show one strand's errors
 )
 
 
@@ -131,11 +133,18 @@ def marginalise(
         inference.population.frequencies if inference.population else np.empty(0),
     )
     _marginalise(loci, rows, sites.masks, new_scratch(), marginals)
+    find_one_sided(rows, marginals, views["known"])
     sets = np.zeros((len(phases) + 1, copies.shape[1], 2), np.int32)
     sets[..., 1] = lone_sets
     sets[-1] = 1  # the set that descent phases starts with its contig, whichever shard has a part
     _name_phase_sets(sites.labels.keys, marginals, sets)
     return marginals
+
+
+def find_one_sided(sites: Array, out: Marginals, stranded: Array) -> None:
+    out.views["one_sided"] = is_one_sided(out.views, out.depths, sites["alleles"], stranded)[
+        :, None
+    ]
 
 
 @helper

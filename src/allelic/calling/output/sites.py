@@ -183,6 +183,15 @@ def put_alleles(site: Site, spellings: Array, sizes: Array, out: Array, at: int)
     return at
 
 
+@helper
+def _are_alike(spellings: Array, sizes: Array) -> bool:
+    """An insertion and a deletion in one repeat may undo each other, and leave ALT as REF."""
+    same = sizes[0] == sizes[1]
+    for index in range(sizes[0]):
+        same = same and spellings[0, index] == spellings[1, index]
+    return bool(same)
+
+
 @kernel
 def _find_sites(
     reference: Codes,
@@ -216,6 +225,8 @@ def _find_sites(
                 sizes[index] = spell(
                     reference, alleles, pool, listed[index], span, spellings[index]
                 )
+            if site.alleles == 2 and _are_alike(spellings, sizes):
+                continue
             at = put_alleles(site, spellings, sizes, sites.labels.text, at)
             if masks[len(masks) - 1] == UNSEEN:
                 site.other, listed[site.alleles] = site.alleles, UNSEEN

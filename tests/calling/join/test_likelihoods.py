@@ -1,91 +1,29 @@
-"""``join`` against the joint call, against priors worked by hand, and on gVCFs of every form."""
+"""``join`` against the joint call, and against priors worked by hand."""
 
 import gzip
 import json
 import math
 import os
-import random
-import resource
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
-import pysam
-import pysam.bcftools
 import pytest
 
 import allelic
-from allelic.calling.join import loci, plan
-from allelic.cli import main
 from allelic.simulate import Case, simulate
 from benchmarks.join import agreement
-from tests.calling.support import body, call_case, other_base, parse, passing, random_bases
-
-BASES = random_bases(3000, 1)
-AT = 1000  # counted from 1, as are all positions here
-REF, ALT = BASES[AT - 1], other_base(BASES[AT - 1])
-HETEROZYGOUS, HOMOZYGOUS = "0/1:5,5,0:90,0,90,120,120,200", "1/1:0,9,0:200,27,0,200,27,200"
-
-
-def make_gvcfs(case, folder, **options):
-    paths = [folder / f"{bam.stem}.g.vcf.gz" for bam in case.bams]
-    for bam, path in zip(case.bams, paths, strict=True):
-        allelic.call(bam, reference=case.reference, output=path, gvcf=True, **options)
-    return paths
-
-
-@pytest.fixture(scope="module")
-def shallow(tmp_path_factory):
-    """A cohort at 4x, its gVCFs, and the path of their join."""
-    folder = tmp_path_factory.mktemp("shallow")
-    case = simulate(folder, length=120_000, contigs=3, samples=12, depth=4, seed=21)
-    gvcfs = make_gvcfs(case, folder)
-    allelic.join(gvcfs, reference=case.reference, output=folder / "joined.vcf", threads=1)
-    return case, gvcfs, folder / "joined.vcf"
-
-
-@pytest.fixture
-def small_shards(monkeypatch):
-    monkeypatch.setattr(plan, "SHARD_BYTES", 1)
-    monkeypatch.setattr(loci, "CELLS_AT_ONCE", 50)
-
-
-def block(start, end, phreds="0,30,200", depth=10):
-    genotype = "/".join("0" * phreds.count(","))
-    fields = f"GT:DP:MIN_DP:PL\t{genotype}:{depth + 3}:{depth}:{phreds}"
-    return f"c\t{start}\t.\t{BASES[start - 1]}\t<NON_REF>\t.\t.\tEND={end}\t{fields}"
-
-
-def record(values, at=AT, ref=REF, alts=ALT, keys="GT:AD:PL", verdict="PASS", info="."):
-    return f"c\t{at}\t.\t{ref}\t{alts},<NON_REF>\t.\t{verdict}\t{info}\t{keys}\t{values}"
-
-
-class Written:
-    """gVCFs of one contig, written line by line."""
-
-    def __init__(self, folder):
-        self.folder, self.paths, self.reference = folder, [], folder / "ref.fa"
-        self.reference.write_text(f">c\n{BASES}\n")
-
-    def add(self, *lines, name=None, header=""):
-        name, path = name or f"s{len(self.paths)}", self.folder / f"{len(self.paths)}.g.vcf"
-        columns = f"#CHROM\tPOS\tID\tREF\tALT\tQUAL\tFILTER\tINFO\tFORMAT\t{name}"
-        path.write_text("\n".join([f"##fileformat=VCFv4.2\n{header}{columns}", *lines, ""]))
-        self.paths.append(path)
-
-    def join(self, **options):
-        output = self.folder / "joined.vcf"
-        allelic.join(self.paths, reference=self.reference, output=output, **options)
-        return parse(output)
-
-
-@pytest.fixture
-def written(tmp_path):
-    return Written(tmp_path)
-
-
-def column(record, field):
-    return [sample[field] for sample in record.samples]
+from tests.calling.join.gvcfs import (
+    ALT,
+    AT,
+    BASES,
+    HETEROZYGOUS,
+    HOMOZYGOUS,
+    REF,
+    block,
+    column,
+    make_gvcfs,
+    record,
+)
+from tests.calling.support import body, call_case, other_base, parse, passing
 
 
 def test_it_gives_the_genotypes_and_the_fields_of_a_joint_call(shallow, tmp_path):
@@ -117,8 +55,10 @@ def test_the_real_cohort(data, tmp_path):
     call_case(case, tmp_path / "joint.vcf")
     allelic.join(make_gvcfs(case, tmp_path), reference=case.reference, output=tmp_path / "j.vcf")
     total, alike, added = agreement(tmp_path / "joint.vcf", tmp_path / "j.vcf")
-    assert alike > 0.85 * total
+    assert alike > 0.87 * total
     assert added < 0.04 * total
+    [artefact] = [each for each in parse(tmp_path / "joint.vcf") if each.position == 20_016_049]
+    assert artefact.filter != "PASS"  # all its ALT reads, in seven samples, are on one strand
     total, alike, _ = agreement(tmp_path / "joint.vcf", tmp_path / "j.vcf", snvs_only=True)
     assert alike > 0.96 * total
 
@@ -150,43 +90,6 @@ def test_the_frame_has_the_files_calls(shallow):
     frame = allelic.join(gvcfs, reference=case.reference)
     assert frame["GT"].to_list() == [call for each in parse(joined) for call in column(each, "GT")]
     assert allelic.join(gvcfs, reference=case.reference, regions="chr1:1-2").is_empty()
-
-
-def test_the_command_takes_a_list_and_keeps_few_files_open(written):
-    for _ in range(60):
-        written.add(block(1, AT - 1), record(HETEROZYGOUS))
-    listed = written.folder / "list.txt"
-    listed.write_text("".join(f"{path.name}\r\n" for path in written.paths))
-    done = subprocess.run(
-        [sys.executable, "-m", "allelic", "join", "-b", listed, "-f", written.reference],
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (40, 40)),
-        capture_output=True,
-        text=True,
-    )
-    assert "1 records: 1 SNVs" in done.stderr
-    assert done.stdout.count("\t0/1:") == 60
-
-
-def test_every_form_of_file_gives_the_same_records(shallow, tmp_path):
-    case, gvcfs, joined = shallow
-    texts = [gzip.decompress(path.read_bytes()) for path in gvcfs]
-    names = "a.vcf", "b.vcf.gz", "c.vcf.gz", "d.bcf", "e.vcf", "f.vcf.gz", "g.vcf.gz", "h.vcf.gz"
-    paths = [tmp_path / name for name in names]
-    paths[0].write_bytes(texts[0].rstrip())
-    paths[1].write_bytes(gzip.compress(texts[1].replace(b"\nchr2", b"\n  \nchr2", 1) + b"\n\n"))
-    paths[2].write_bytes(gvcfs[2].read_bytes())  # with no index
-    pysam.bcftools.view("-Ob", "-o", str(paths[3]), str(gvcfs[3]), catch_stdout=False)
-    paths[4].write_bytes(b"\xef\xbb\xbf" + texts[4].replace(b"\n", b"\r\n"))
-    paths[5].write_bytes(gvcfs[5].read_bytes())
-    pysam.tabix_index(str(paths[5]), preset="vcf", csi=True)
-    paths[6].write_bytes(gvcfs[6].read_bytes())  # with another file's
-    (tmp_path / "g.vcf.gz.tbi").write_bytes(gvcfs[0].with_suffix(".gz.tbi").read_bytes())
-    order = {b"chr2": 1, b"chr1": 2, b"chr3": 3}
-    lines = sorted(texts[7].splitlines(True), key=lambda line: order.get(line[:4], 0))
-    (tmp_path / "h.vcf").write_bytes(b"".join(lines))
-    pysam.tabix_index(str(tmp_path / "h.vcf"), preset="vcf")
-    allelic.join([*paths, *gvcfs[8:]], reference=case.reference, output=tmp_path / "out.vcf")
-    assert body(tmp_path / "out.vcf") == body(joined)
 
 
 def test_a_weak_allele_is_listed_and_is_called_where_others_have_it(bench, written):
@@ -375,90 +278,34 @@ def test_duplicates_are_found_and_contradict_a_pedigree(tmp_path):
         allelic.join(gvcfs, reference=case.reference, pedigree=tmp_path / "duo.ped")
 
 
-def test_gvcfs_of_the_first_release_and_of_gatk(written):
-    keys = "GT:GQ:DP:AD:ADF:ADR:PL:PS"
-    values = "1/1:36:8:0,8,0:0,1,0:0,7,0:106,25,0,106,24,106:."
-    written.add(record(values, keys=keys, info="DP=8;AC=2,0;AN=2"))
-    written.add(
-        f"c\t{AT}\t.\t{REF}\t<NON_REF>\t.\tPASS\tEND={AT}\tGT:GQ:DP:MIN_DP:PL\t./.:0:3:3:0,0,0"
-    )
-    deletion = record(HETEROZYGOUS, AT - 2, BASES[AT - 3 : AT + 1], BASES[AT - 3], verdict=".")
-    values = "1/2:0,5,5,0:400,200,180,200,0,180,400,200,200,400"
-    written.add(deletion, record(values, alts=f"*,{ALT}", verdict="."))
-    first, second = written.join()
-    assert (column(first, "GT")[2], column(second, "GT")) == ("0/1", ["1/1", "./.", "0/1"])
-    assert (second["ADR"], "MQ" in second.info) == ("0,7", False)
+def test_phase_tells_which_haplotypes_a_parent_has(written):
+    """The mother has each of two alleles on a copy of its own, and passes on the second."""
+    keys, second = "GT:AD:PL:PS", {"at": AT + 1, "ref": BASES[AT], "alts": other_base(BASES[AT])}
+    left, right = (f"{call}:15,15,0:90,0,90,120,120,200:{AT}" for call in ("1|0", "0|1"))
+    written.add(record(left, keys=keys), record("1/1:0,30,0:200,90,0,200,90,200", **second))
+    written.add(record(left, keys=keys), record(left, keys=keys, **second))
+    written.add(record(left, keys=keys), record(right, keys=keys, **second))
+    (written.folder / "ped").write_text("f s0 s1 s2 1 0\n")
+    sites = written.join(pedigree=written.folder / "ped")
+    assert [(site["DNQ"], int(site["GQ"]) > 20) for site in sites] == [("0", True)] * 2
 
 
-def test_an_allele_that_cannot_be_genotyped_draws_a_warning(written):
-    written.add(record(HOMOZYGOUS, alts="<DEL>"))
-    with pytest.warns(allelic.AllelicWarning, match="1 of the samples' alleles"):
-        assert written.join() == []
+def test_a_new_allele_beside_a_parents_indel_gets_no_dnq(written):
+    sure, strong = "0,90,900", "0/1:15,15,0:400,0,400,450,450,900"
+    written.add(block(1, AT - 1, sure), record(strong), block(AT + 1, 3000, sure))
+    deletion = record(strong, AT + 2, BASES[AT + 1 : AT + 4], BASES[AT + 1])
+    written.add(block(1, AT + 1, sure), deletion, block(AT + 5, 3000, sure))
+    written.add(block(1, 3000, sure))
+    (written.folder / "ped").write_text("f s0 s1 s2 1 0\n")
+    new = written.join(pedigree=written.folder / "ped")[0]
+    assert (new["GT"].count("1"), new["DNQ"]) == (1, ".")
 
 
 @pytest.mark.parametrize(
-    ("lines", "options", "message"),
-    [
-        ([record(HETEROZYGOUS).replace(",<NON_REF>", "")], {}, f"at c:{AT}: .* no <NON_REF>"),
-        ([record("0/1:5,5,0", keys="GT:AD")], {}, "no PL"),
-        ([record("0/1:5,5,0:9,0,9")], {}, "no PL"),
-        ([block(2000, 2100), block(1, 10)], {}, "out of order"),
-        ([record(HETEROZYGOUS, ref=ALT, alts=REF)], {}, f"REF at c:{AT} .* different builds"),
-        ([block(1, 10).replace("c", "chrc", 1)], {}, "differ by 'chr'"),
-        ([], {"header": "##contig=<ID=c,length=99>\n"}, "c has 99 bases"),
-        ([], {"header": "##allelicRates={}\n"}, "allelicRates line"),
-        ([], {"name": "s0"}, r"0.g.vcf and .*1.g.vcf both hold s0"),
-        ([], {"name": "one\ttwo"}, "has 2 samples"),
-    ],
+    ("reverse_ref", "reverse_alt", "verdict"), [(3, 0, "Strand"), (3, 1, "PASS"), (0, 0, "PASS")]
 )
-def test_bad_input_is_refused_and_an_old_output_kept(written, lines, options, message):
-    written.add(record(HETEROZYGOUS))
-    written.join()
-    before = (written.folder / "joined.vcf").read_text()
-    written.add(*lines, **options)
-    with pytest.raises(allelic.AllelicError, match=message):
-        written.join()
-    assert (written.folder / "joined.vcf").read_text() == before
-
-
-def test_a_gvcf_with_no_records_is_a_sample_with_no_calls(written):
-    written.add(record(HETEROZYGOUS))
-    written.add()
-    assert column(written.join()[0], "GT") == ["0/1", "./."]
-
-
-def test_cut_and_damaged_files_and_misuse(shallow, tmp_path, capsys):
-    case, gvcfs, _ = shallow
-    whole, path = gvcfs[0].read_bytes(), tmp_path / "bad.vcf.gz"
-    (tmp_path / "bad.vcf.gz.tbi").write_bytes(gvcfs[0].with_suffix(".gz.tbi").read_bytes())
-    middle = len(whole) // 2
-    for content in (whole[:-28], whole[:middle] + bytes(50) + whole[middle + 50 :]):
-        path.write_bytes(content)
-        with pytest.raises(allelic.AllelicError, match=r"bad.vcf.gz is truncated"):
-            allelic.join(path, reference=case.reference)
-    reference = ["-f", str(case.reference)]
-    assert main(["join", *reference]) == 2
-    assert main(["join", str(case.bams[0]), *reference]) == 1
-    assert main(["join", str(gvcfs[0]), *reference, "-o", str(gvcfs[0])]) == 1
-    assert "is also an input" in capsys.readouterr().err
-
-
-@pytest.mark.filterwarnings("error")
-def test_garbled_lines_give_records_or_an_error(written):
-    rng = random.Random(1)
-    keys = "GT:AD:ADF:ADR:PL:PS:THIN"
-    values = "0|1:5,5,0:2,2,0:3,3,0:90,0,90,120,120,200:7:0.5"
-    line, outcomes = record(values, keys=keys, info="MQ=60;REJECTED=Strand"), set()
-    written.add(block(1, 3000))
-    for _ in range(150):
-        at = rng.randrange(len(line))
-        garbled = (
-            line[:at] + rng.choice(["", *"\t,:;./|9A*", "9" * 30]) + line[at + rng.randrange(9) :]
-        )
-        del written.paths[1:]
-        written.add(block(1, 10), garbled, block(2900, 3000))
-        try:
-            outcomes.add(len(written.join(threads=1)))
-        except (allelic.AllelicError, allelic.AllelicWarning):
-            outcomes.add("refused")
-    assert outcomes >= {1, "refused"}
+def test_errors_on_one_strand_show_in_the_whole_cohort(written, reverse_ref, reverse_alt, verdict):
+    depths = f"1,2,0:{reverse_ref},{reverse_alt},0"
+    for _ in range(8):
+        written.add(record(f"0/1:{depths}:50,0,50,60,60,120", keys="GT:ADF:ADR:PL"))
+    assert [site.filter for site in written.join()] == [verdict]
