@@ -268,6 +268,15 @@ def test_each_kind_of_wrong_pedigree_is_refused(parents, words):
             check_pedigree(found, pedigree)
 
 
+def test_samples_that_share_a_contaminant_are_not_related(tmp_path):
+    case = simulate(tmp_path, length=450_000, samples=3, children=1, mixture=0.2, depth=25)
+    relatives = call_case(case, tmp_path / "out.vcf")[0].checks.relatives
+    assert {(each.one, each.other) for each in relatives} == {
+        ("sample1", "sample2"),
+        ("sample1", "sample3"),
+    }
+
+
 def test_a_sample_that_was_sequenced_twice_is_named(tmp_path):
     case = simulate(tmp_path, length=200_000, samples=2, depth=8, heterozygosity=0.004)
     with pysam.AlignmentFile(case.bams[0]) as reads:

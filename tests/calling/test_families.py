@@ -12,6 +12,7 @@ from allelic.calling.discovery.alleles import ALLELE, TRANSITION
 from allelic.calling.discovery.haplotypes import Haplotypes
 from allelic.calling.discovery.loci import LOCUS
 from allelic.calling.genotypes import Likelihoods, list_hypotheses
+from allelic.calling.likelihood.phase import PHASE, UNPHASED, Phases
 from allelic.calling.model.variation import CLUSTERING, TYPICAL, complex_rate
 from allelic.calling.priors.family import in_families
 from allelic.calling.priors.mutation_rate import Tally, fit_mutability
@@ -80,6 +81,30 @@ def test_the_prior_equals_a_sum_over_every_genotype(name, chromosome, tmp_path):
         own = found.probabilities[likelihoods.of.first[0, sample] :][: len(options[sample])]
         assert own == pytest.approx(expected[sample], rel=1e-4)
         assert descent["inherited"][0, sample] == pytest.approx(inherited.get(sample, -1), rel=1e-4)
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_a_child_gets_the_alleles_of_one_of_a_parents_chromosomes(swapped, tmp_path):
+    """The father's two SNVs are phased. The child has the first, and no reads at the other."""
+    (tmp_path / "ped").write_text("f son pa ma 1\n")
+    reference = Reference("ref.fa", None, ("c",), np.array([9]))
+    _, families, _ = resolve_samples(2, None, tmp_path / "ped", reference, ["son", "pa", "ma"])
+    loci, alleles, shape = np.zeros(2, LOCUS), np.zeros(1, ALLELE), (2, 3)
+    loci["alleles"], alleles["length"], alleles["kind"] = 1, 1, SUBSTITUTE
+    haplotypes = Haplotypes(np.tile([0, 1], 2), np.arange(0, 6, 2))
+    hypotheses = list_hypotheses(loci, alleles, haplotypes, np.full(shape, 2))
+    has, lacks, unread = [-40.0, 0, -40], [0, -40, -80], [0, 0, 0]
+    logs = np.ravel([has, has, lacks, unread, has, lacks])
+    likelihoods = Likelihoods(hypotheses, logs, np.ones(shape, bool), np.zeros(shape, np.float32))
+    phases = Phases(np.array([[1, 1, 0], [UNPHASED, 1, 0]]), np.zeros(shape, PHASE), None, None)
+    phases.cells["linked"][:, 1], phases.cells["swapped"][1, 1] = True, swapped
+
+    def chance(**options):
+        found, _ = in_families(likelihoods, np.tile([1, 1e-3, 5e-4], 6), families, **options)
+        return found.calls["variant"][1, 0]
+
+    assert chance() == pytest.approx(0.5, abs=1e-3)
+    assert chance(phases=phases) == pytest.approx(0.02 if swapped else 0.98, abs=2e-3)
 
 
 @pytest.fixture(scope="module")

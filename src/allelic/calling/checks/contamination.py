@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allelic.calling.checks.counts import mixed, read_logs
 from allelic.calling.checks.markers import Markers
 from allelic.calling.discovery.loci import SNV
 from allelic.calling.minor_alleles import usual_error_rates
@@ -94,14 +95,13 @@ def _estimate(reads: Array, error: float) -> Contamination:
 
 
 def _shares(contaminations: Array) -> Array:
-    shares: Array = _OWN + contaminations[:, None] * (_OTHER - _OWN)
-    return shares
+    return mixed(_OWN, _OTHER, contaminations[:, None])
 
 
 def _profile(shares: Array, pairs: Array, counts: Array, error: float) -> Array:
     """The log posterior of each row of ALT ``shares``, at the best rates of the kinds of site."""
     shares = shares * _BALANCE / (shares * _BALANCE + 1 - shares)
-    logs = np.log(error + (1 - 2 * error) * np.stack([1 - shares, shares], axis=2))
+    logs = read_logs(shares, error)
     likelihoods = np.exp(logs @ pairs.T) + 1e-300  # (rows, kinds, pairs)
     depths, of_pair = np.unique(pairs.sum(axis=1), return_inverse=True)
     visible, at_depth = _visible(logs, depths), np.bincount(of_pair, counts)

@@ -8,6 +8,7 @@ import numpy as np
 
 from allelic.calling.checks.markers import Markers
 from allelic.calling.checks.pairs import Pair, carriers_of, fit_pair
+from allelic.jit.compiled import Array
 
 # KING's bounds, which lie between the kinships 1/2, 1/4, 1/8 and 1/16.
 _DUPLICATE, FIRST_DEGREE, _SECOND_DEGREE, _THIRD_DEGREE = 2 ** -np.arange(1.5, 5)
@@ -25,13 +26,17 @@ class Relatives(NamedTuple):
     relation: str  # duplicates, first-degree relatives or second-degree relatives
 
 
-def find_relatives(markers: Markers, samples: tuple[str, ...]) -> list[Relatives]:
+def find_relatives(
+    markers: Markers, samples: tuple[str, ...], contaminations: Array | None = None
+) -> list[Relatives]:
     """The pairs that are surely duplicates or close relatives, closest first."""
     found = []
     if len(np.unique(markers.keys >> _PLACE_BITS)) >= _PLACES_FOR_DUPLICATES:
         carriers = carriers_of(markers)
         for one, other in _likely_pairs(markers):
-            if relation := _relation(pair := fit_pair(markers, carriers, one, other)):
+            if relation := _relation(
+                pair := fit_pair(markers, carriers, one, other, contaminations)
+            ):
                 found.append(Relatives(samples[one], samples[other], pair.kinship, relation))
     return sorted(found, key=lambda each: -each.kinship)
 

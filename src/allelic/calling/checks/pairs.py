@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allelic.calling.checks.counts import genotype_likelihoods
 from allelic.calling.checks.markers import MOST_READS, Markers
 from allelic.jit.compiled import Array
 
@@ -88,7 +89,9 @@ def carriers_of(markers: Markers) -> Array:
     return carriers
 
 
-def fit_pair(markers: Markers, carriers: Array, one: int, other: int) -> Pair:
+def fit_pair(
+    markers: Markers, carriers: Array, one: int, other: int, contaminations: Array | None = None
+) -> Pair:
     both, depths = (
         markers.likelihoods[:, [one, other]].astype(float),
         markers.depths[:, [one, other]],
@@ -102,7 +105,13 @@ def fit_pair(markers: Markers, carriers: Array, one: int, other: int) -> Pair:
 
     visible = 1 - _by_pair(1 - _SHOWS[depths[sites]])
     visible[is_revealed[sites]] = visible[:, 0] = 1  # a false marker stands for no others
-    joint = _by_pair(both[sites]) + 1e-9
+    both = both[sites]
+    for place, sample in enumerate((one, other)):
+        # Its own likelihoods take a contaminant's alleles to be rare, so a shared one would be kin.
+        if contaminations is not None and contaminations[sample]:
+            reads = markers.reads[sites, sample]
+            both[:, place] = genotype_likelihoods(reads, contaminations[sample])
+    joint = _by_pair(both) + 1e-9
     pair = Pair(markers.keys[sites], joint, visible, is_revealed[sites], np.empty(0))
     return pair._replace(tables=pair.fitted(np.ones((1, len(sites))))[:, 0])
 

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from allelic.calling.checks.contamination import FEWEST_HOMOZYGOTES, estimate_contamination
 from allelic.calling.checks.kinship import Relatives, find_relatives
 from allelic.calling.checks.markers import Markers
@@ -60,7 +62,8 @@ def check_samples(
         )
     allowed = model.libraries["contamination"] >= LEAST_CONTAMINATION
     notes = [note for each in zip(samples, allowed, strict=True) for note in _sample_notes(*each)]
-    relatives = tuple(find_relatives(markers, names))
+    shares = np.array([each.contamination or 0 for each in samples])
+    relatives = tuple(find_relatives(markers, names, shares))
     notes += family_notes(relatives, names, design.families)
     return Checks(tuple(samples), relatives, tuple(notes))
 

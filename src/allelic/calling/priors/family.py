@@ -12,13 +12,16 @@ import numpy as np
 from allelic.calling.discovery.haplotypes import Masks, masks_of
 from allelic.calling.discovery.loci import alleles_of
 from allelic.calling.genotypes import Likelihoods, genotype_counts, genotypes_of
+from allelic.calling.likelihood.phase import UNPHASED, Phases
 from allelic.calling.priors.founders import COPIES, Urn, draw, fill_urn, new_urn
+from allelic.calling.priors.linkage import lean_on_neighbours
 from allelic.calling.priors.posteriors import Posteriors, posteriors_under
 from allelic.calling.priors.transmission import (
     DESCENT,
     IN_CELL_LINE,
     Meiosis,
     describe_descent,
+    gave_first,
     inherit,
     new_meiosis,
     set_mutation,
@@ -44,6 +47,7 @@ class _Work(NamedTuple):
     fresh: Array  # (genotypes,)
     meiosis: Meiosis
     urn: Urn
+    phased: Array  # (loci, people) the genotype whose haplotypes the reads have phased, or UNPHASED
 
 
 class _Locus(NamedTuple):
@@ -56,7 +60,11 @@ class _Locus(NamedTuple):
 
 
 def in_families(
-    likelihoods: Likelihoods, priors: Array, families: Families, gains: Array | None = None
+    likelihoods: Likelihoods,
+    priors: Array,
+    families: Families,
+    gains: Array | None = None,
+    phases: Phases | None = None,
 ) -> tuple[Posteriors, Array]:
     """Posteriors, and (loci, samples) DESCENT rows.
 
@@ -73,18 +81,25 @@ def in_families(
     width = int(genotype_counts(np.diff(hypotheses.haplotypes.first), np.array(2)).max(initial=1))
     rows = ploidy.shape[1], ploidy.shape[1], len(tree.members), len(tree.members), width
     own, told, messages, replies, couple = (np.empty((count, width)) for count in rows)
-    work = _Work(own, told, messages, replies, couple, np.empty(width), new_meiosis(), new_urn())
+    phased = np.full(ploidy.shape, UNPHASED)
+    phased[:, : len(families.kin)] = phases.genotypes if phases else UNPHASED
+    work = _Work(
+        own, told, messages, replies, couple, np.empty(width), new_meiosis(), new_urn(), phased
+    )
     descent, after = np.zeros(hypotheses.ploidy.shape, DESCENT), priors.copy()
-    descent["inherited"], descent["paternal"] = NO_CHILD, 0.5
+    descent["inherited"] = NO_CHILD
+    descent["paternal"] = descent["leaning"] = descent["gave_first"] = 0.5
 
     def at_rate(mutability: float, loci: Array, out: Array) -> Posteriors:
         chosen = np.flatnonzero(loci)
         _set_priors(likelihoods, priors, gains, tree, mutability, ploidy, chosen, work, after, out)
         return posteriors_under(after * gains, likelihoods)
 
-    posteriors = at_rate(
-        families.mutability, families.inherited_at(hypotheses.loci["key"]), descent
-    )
+    is_mendelian = families.inherited_at(hypotheses.loci["key"])
+    posteriors = at_rate(families.mutability, is_mendelian, descent)
+    if phases:
+        is_linked = lean_on_neighbours(descent, phases, families.pedigree)
+        posteriors = at_rate(families.mutability, is_linked & is_mendelian, descent)
     least_new = _WORTH_A_SECOND_LOOK * families.mutability / IN_CELL_LINE
     inherited: Array = descent["inherited"]
     may_be_new = np.asarray(((inherited >= 0) & (inherited < 1 - least_new)).any(axis=1))
@@ -136,12 +151,32 @@ def _draw_founders(couple: Couple, people: Array, locus: _Locus, work: _Work) ->
 
 
 @helper
-def _given_parents(fathers: Array, mothers: Array, meiosis: Meiosis) -> float:
-    """A child's likelihood, given the haplotypes of its parents, times four."""
+def _leanings(
+    phased: tuple[int, int], genotypes: tuple[int, int], child: int, descent: Array
+) -> tuple[float, float]:
+    """The chance that each parent passes on the first haplotype of a genotype."""
+    if child >= len(descent):
+        return 0.5, 0.5
+    his = float(descent[child].leaning[FATHER]) if genotypes[FATHER] == phased[FATHER] else 0.5
+    hers = float(descent[child].leaning[MOTHER]) if genotypes[MOTHER] == phased[MOTHER] else 0.5
+    return his, hers
+
+
+@helper
+def _chance_of(copies: int, leanings: tuple[float, float]) -> float:
+    """Of one of the four pairs of the parents' copies, which has a bit for each."""
+    return abs((copies >> 1) - leanings[FATHER]) * abs((copies & 1) - leanings[MOTHER])
+
+
+@helper
+def _given_parents(
+    fathers: Array, mothers: Array, leanings: tuple[float, float], meiosis: Meiosis
+) -> float:
+    """A child's likelihood, given the haplotypes of its parents."""
     total = 0.0
-    for paternal in range(2):
-        for maternal in range(2):
-            total += meiosis.given[fathers[paternal], mothers[maternal]]
+    for copies in range(4):
+        given = meiosis.given[fathers[copies >> 1], mothers[copies & 1]]
+        total += _chance_of(copies, leanings) * given
     return total
 
 
@@ -153,6 +188,7 @@ def _visit(couple: Couple, members: Array, locus: _Locus, work: _Work, descent: 
     his, hers = locus.ploidy[people[FATHER]], locus.ploidy[people[MOTHER]]
     fathers, mothers = genotype_count(haplotypes, his), genotype_count(haplotypes, hers)
     from_father = 0.5 if his == hers else 1.0 * (his > hers)  # a man's X is his mother's
+    phased = work.phased[locus.number, people[FATHER]], work.phased[locus.number, people[MOTHER]]
     for place, person in enumerate(people):
         count = genotype_count(haplotypes, locus.ploidy[person])
         for index in range(count):
@@ -170,7 +206,8 @@ def _visit(couple: Couple, members: Array, locus: _Locus, work: _Work, descent: 
         scale, peak = 1 / peak, 1e-300
         for father in range(fathers):
             for mother in range(mothers):
-                given = _given_parents(COPIES[his, father], COPIES[hers, mother], meiosis)
+                leanings = _leanings(phased, (father, mother), people[place], descent)
+                given = _given_parents(COPIES[his, father], COPIES[hers, mother], leanings, meiosis)
                 table[father, mother] *= given * scale
                 peak = max(peak, table[father, mother])
 
@@ -190,14 +227,21 @@ def _visit(couple: Couple, members: Array, locus: _Locus, work: _Work, descent: 
         for father in range(fathers):
             for mother in range(mothers):
                 one, other = COPIES[his, father], COPIES[hers, mother]
-                weight = table[father, mother] / peak / _given_parents(one, other, meiosis)
+                leanings = _leanings(phased, (father, mother), child, descent)
+                weight = (
+                    table[father, mother] / peak / _given_parents(one, other, leanings, meiosis)
+                )
                 weight *= replies[FATHER, father] * replies[MOTHER, mother]
-                for copy in range(4):
-                    meiosis.passed[one[copy >> 1], other[copy & 1]] += weight
+                for copies in range(4):
+                    chance = _chance_of(copies, leanings)
+                    meiosis.passed[one[copies >> 1], other[copies & 1]] += weight * chance
         inherit(ploidy, from_father, haplotypes, meiosis, work.fresh)
         _send(couple.first + place, child, genotype_count(haplotypes, ploidy), work)
         if child < len(descent) and ploidy:
             describe_descent(locus.masks, meiosis, descent[child])
+            for role in range(FIRST_CHILD):
+                pair = COPIES[locus.ploidy[people[role]], max(phased[role], 0)]
+                descent[child].gave_first[role] = gave_first(role, pair, haplotypes, meiosis)
 
 
 @helper

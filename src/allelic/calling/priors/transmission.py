@@ -26,6 +26,10 @@ DESCENT = row_type(
     inherited="f8",  # the probability that no mutation is new; -1 in a sample that is no child
     changed="i8",  # the alleles in which the likeliest new mutation lies
     paternal="f4",  # the probability that the father gave the called genotype's first haplotype
+    # That each parent passed on the first haplotype of their phased genotype: before this locus's
+    # reads, and after them.
+    leaning=("f4", 2),
+    gave_first=("f4", 2),
 )
 
 
@@ -107,6 +111,21 @@ def inherit(ploidy: int, from_father: float, haplotypes: int, meiosis: Meiosis, 
                 out[pair_index(paternal, maternal)] += (1 - 2 * UNSEEN_COPY) * chance
                 for alone in (paternal, maternal):
                     out[pair_index(alone, alone)] += UNSEEN_COPY * chance
+
+
+@helper
+def gave_first(role: int, copies: Array, haplotypes: int, meiosis: Meiosis) -> float:
+    """The probability that a parent passed on the first of two haplotypes, and not the second."""
+    first = second = 1e-300
+    for other in range(haplotypes):
+        one, two = (
+            ((other, copies[0]), (other, copies[1]))
+            if role
+            else ((copies[0], other), (copies[1], other))
+        )
+        first += meiosis.passed[one] * meiosis.given[one]
+        second += meiosis.passed[two] * meiosis.given[two]
+    return first / (first + second)
 
 
 @helper

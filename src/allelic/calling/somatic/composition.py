@@ -4,14 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from allelic.calling.checks.counts import STRANGER, read_logs
 from allelic.jit.compiled import Array
 
 _MOST_SITES = 5000  # an even sample of so many settles either share to well within its grid
 
 _CONTAMINATIONS = np.r_[0, np.geomspace(0.002, 1, 80)]
-# Where one person is homozygous for an allele, another has none, one or two copies of the
-# reference with these chances, under the neutral spectrum.
-_STRANGER = np.array([1 / 2, 1 / 3, 1 / 6])
 _ODD_SITES = 0.01  # the share that is at any fraction, as where the normal's genotype is wrong
 _ERROR_FACTORS = np.array([1, 2, 4])  # errors may make the reference oftener than any other base
 _AGAINST_CONTAMINATION = 3.0  # in nats, since most samples have none
@@ -29,15 +27,12 @@ class Contamination(NamedTuple):
     is_another_person: bool
 
 
-def _binomial(reads: Array, fractions: Array) -> Array:
+def _binomial(reads: Array, fractions: Array, error: float = 1e-9) -> Array:
     """(sites, …) the likelihood of each fraction, over its mean for any fraction."""
     others, own = reads.T
     log_factorials = np.r_[0, np.log(np.arange(1, reads.sum(axis=1).max(initial=0) + 2)).cumsum()]
     mean = log_factorials[own] + log_factorials[others] - log_factorials[own + others + 1]
-    fractions = fractions.clip(1e-9, 1 - 1e-9)
-    logs = np.multiply.outer(np.log(fractions), own) + np.multiply.outer(
-        np.log1p(-fractions), others
-    )
+    logs = read_logs(fractions, error) @ reads.T
     return np.asarray(np.moveaxis(np.exp(logs - mean), -1, 0))
 
 
@@ -49,8 +44,8 @@ def fit_contamination(markers: Array, error_rate: float) -> Contamination:
     """From the tumour's REF reads where the normal is homozygous, which no copy number moves."""
     reads = _evenly(markers["reads"][markers["copies"] == 2])[:, ::-1]
     shares = np.outer(_CONTAMINATIONS, [0, 0.5, 1])
-    by_error = (_binomial(reads, shares * (1 - 2 * e) + e) for e in error_rate * _ERROR_FACTORS)
-    logs = np.max([np.log(each @ _STRANGER + _ODD_SITES).sum(axis=0) for each in by_error], axis=0)
+    by_error = (_binomial(reads, shares, error) for error in error_rate * _ERROR_FACTORS)
+    logs = np.max([np.log(each @ STRANGER + _ODD_SITES).sum(axis=0) for each in by_error], axis=0)
     logs[0] += _AGAINST_CONTAMINATION
     is_another = logs.max() > logs[_CONTAMINATIONS < _MOSTLY_ANOTHER].max() + _BEYOND_DOUBT
     return Contamination(float(_CONTAMINATIONS[logs.argmax()]), bool(is_another))
