@@ -6,6 +6,7 @@ The genotypes' number, order and priors are in ``genotypes``.
 
 import math
 
+from allelic.fitting.squarem import best_stride, leap_from
 from allelic.genetics.genotypes import (
     Floats,
     Ints,
@@ -129,20 +130,17 @@ def expected_copies(
 @helper
 def _leap(alleles: int, size: int, longest: float, work: Workspace) -> float:
     """Extrapolate two steps as far as stays possible, and return the stride. Stride 1 is TWICE."""
-    points, speed, bend = work.points, 0.0, TINY
+    points, speed, bend = work.points, 0.0, 0.0
     for axis in range(size):
         speed += (points[ONCE, axis] - points[CURRENT, axis]) ** 2
         bend += (points[TWICE, axis] - 2 * points[ONCE, axis] + points[CURRENT, axis]) ** 2
-    stride = max(1.0, min(math.sqrt(speed / bend), longest))
+    stride = best_stride(speed, bend, longest)
     most_copies = work.blocks[work.block_count[0] - 1, PLOIDY]
     while True:
         possible, commonest = True, 0.0
         for axis in range(alleles + 1):
-            points[LEAP, axis] = (
-                (1 - stride) ** 2 * points[CURRENT, axis]
-                + 2 * stride * (1 - stride) * points[ONCE, axis]
-                + stride**2 * points[TWICE, axis]
-            )
+            start, once, twice = points[CURRENT, axis], points[ONCE, axis], points[TWICE, axis]
+            points[LEAP, axis] = leap_from(start, once, twice, stride)
             if points[TWICE, axis] < TOLERANCE**2:
                 points[LEAP, axis] = points[TWICE, axis]
             elif axis < size:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.jit.compiled import Array
+from allelic.fitting.squarem import best_stride, leap_from
+from allelic.jit.compiled import Array, in_numpy
 from allelic.phenotypes.haplotypes.phases import Phases
 
 MOST_ROUNDS = 2000
@@ -22,7 +23,7 @@ class Summit(NamedTuple):
 def climb(phases: Phases, start: Array, tolerance: float) -> Summit:
     """EM until a round gains less than ``tolerance`` in log-likelihood for each person.
 
-    A round takes two steps and leaps along them (SQUAREM; Varadhan and Roland 2008).
+    A round takes two steps and leaps along them, unless that would lose height.
     """
     alive, point, genes = np.arange(len(start)), start / start.sum(), 2 * phases.people.sum()
     height, longest = -math.inf, 4.0
@@ -38,8 +39,8 @@ def climb(phases: Phases, start: Array, tolerance: float) -> Summit:
             continue
         twice, floor = phases.count_genes(once)
         speed, bend = once - point, twice - 2 * once + point
-        stride = max(1.0, min(math.sqrt(speed @ speed / (bend @ bend + 1e-300)), longest))
-        leap = np.maximum(point + 2 * stride * speed + stride**2 * bend, twice / 10)
+        stride = in_numpy(best_stride)(speed @ speed, bend @ bend, longest)
+        leap = np.maximum(in_numpy(leap_from)(point, once, twice, stride), twice / 10)
         landed, reached = phases.count_genes(leap / leap.sum())
         longest = 4 * stride if reached >= floor else max(stride / 4, 2.0)
         point = np.maximum(landed if reached >= floor else twice, _EXTINCT / 10 / genes)
