@@ -3,18 +3,36 @@
 import json
 import subprocess
 from collections.abc import Iterator
-from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from allelic import haplotypes
+from benchmarks.donors import (
+    ALLELES,
+    draw_donors,
+    founded,
+    in_blocks,
+    judged_by_masking,
+    judged_pairs,
+    named,
+    unlinked,
+)
 from benchmarks.harness import Bench, Figure, Peer, Row, allelic, library, shell
 
-ALLELES = {"A": 200, "C": 120, "B": 350, "DRB1": 150, "DQB1": 50}
-FOUNDERS = 20_000
-RECOMBINANTS = 0.05
+BANDS = 0.1, 0.3, 0.5, 0.7, 0.9, 0.99
+SOURCES = {"founders": founded, "blocks": in_blocks, "no linkage": unlinked}
+# The shares of untyped and of ambiguous loci.
+TYPINGS = {
+    "full": (0, 0),
+    "10% untyped": (0.1, 0),
+    "40% untyped": (0.4, 0),
+    "40% ambiguous": (0, 0.4),
+}
+POPULATIONS = {100: 10, 1000: 2, 20_000: 1}  # how many of each size
+MASKINGS = 20
 # With its default batch of six loci, haplo.em crashes on the last of these.
 DEMO_LOCI = {"DQB,DRB,B": 6, "DMA,DMB,DQB,DRB,B": 6, "TAP2,DQB,DQA,DRB,B": 6, "DQB,DQA,DRB,B,A": 3}
 HAPLO_EM = """
@@ -24,65 +42,44 @@ cat(sprintf("%.2f", fit$lnlike), file = "{result}")
 """
 
 
-def draw_haplotypes(rng: np.random.Generator, count: int) -> np.ndarray:
-    """[count, loci], skewed as HLA is: the commonest has 6%, and most are rare recombinants."""
-
-    def skewed(kinds: int, power: float, size: int) -> np.ndarray:
-        weights = (np.arange(kinds) + 2.0) ** -power
-        return rng.choice(kinds, size, p=weights / weights.sum())
-
-    founders = np.column_stack([skewed(kinds, 1.5, FOUNDERS) for kinds in ALLELES.values()])
-    drawn, other = (founders[skewed(FOUNDERS, 1.05, count)] for _ in range(2))
-    crossover = np.where(rng.random(count) < RECOMBINANTS, rng.integers(1, 5, count), len(ALLELES))
-    return np.where(np.arange(len(ALLELES)) < crossover[:, None], drawn, other)
-
-
-def allele_names(locus: str) -> pl.Series:
-    """A null follows the last, for untyped."""
-    names = [f"{locus}*{n // 10 + 1:02}:{n % 10 + 1:02}" for n in range(ALLELES[locus])]
-    return pl.Series([*names, None])
-
-
-def write_donors(path: Path, people: int, untyped: float = 0.0, seed: int = 1) -> np.ndarray:
-    """Returns the true haplotypes, [people, 2, loci]. Each locus is untyped by that chance."""
-    rng = np.random.default_rng(seed)
-    true = draw_haplotypes(rng, 2 * people).reshape(people, 2, -1)
-    table = {"id": pl.Series(np.arange(people))}
-    for at, (locus, kinds) in enumerate(ALLELES.items()):
-        names = allele_names(locus)
-        alleles = np.where(rng.random((people, 1)) < untyped, kinds, np.sort(true[:, :, at]))
-        table |= {f"{locus}_{copy + 1}": names.gather(alleles[:, copy]) for copy in range(2)}
-    pl.DataFrame(table).write_csv(path)
-    return true
-
-
 def write_demo(path: Path) -> None:
     code = f'data(hla.demo, package = "haplo.stats"); write.csv(hla.demo, "{path}")'
     subprocess.run(["Rscript", "-e", code], check=True)
 
 
-def accuracy(path: Path, people: int) -> Iterator[Figure]:
-    """How the estimates compare with the haplotypes that were drawn, and with their source."""
-    name, true = f"{people:,} people", write_donors(path, people)
-    (found,) = haplotypes(path)
-
-    def named(drawn: np.ndarray) -> pl.Series:
-        loci = (allele_names(locus).gather(drawn[:, at]) for at, locus in enumerate(ALLELES))
-        return pl.select(haplotype=pl.concat_str(map(pl.lit, loci), separator="~")).to_series()
-
-    one, other = named(true[:, 0]), named(true[:, 1])
-    best = found.pairs.unique("id", keep="first", maintain_order=True)
-    left, right = best["haplotype_1"], best["haplotype_2"]
-    is_right = ((left == one) & (right == other)) | ((left == other) & (right == one))
-    stated = f"{is_right.mean():.1%}, for {best['probability'].mean():.1%} stated"
-    yield Figure("freq haplotypes", name, "best pair is the true one", stated)
-    source = named(draw_haplotypes(np.random.default_rng(1), 100 * people)).value_counts(
-        normalize=True
+def stated_and_right(name: str, judged: pl.DataFrame) -> Figure:
+    """For the best pairs, and then for all by bands of probability."""
+    bands = judged.with_columns(band=np.digitize(judged["probability"], BANDS)).sort("band")
+    parts = (
+        f"{part['probability'].mean():.1%} / {part['right'].mean():.1%} of {len(part):,}"
+        for part in (judged.filter("best"), *bands.partition_by("band"))
     )
+    return Figure("freq haplotypes", name, "stated / right: best; by bands", "; ".join(parts))
+
+
+def calibration(populations: dict[int, int]) -> Iterator[Figure]:
+    """The populations are pooled in three ways."""
+    parts = [
+        judged_pairs(*draw_donors(people, *TYPINGS[typings], SOURCES[source], seed)).with_columns(
+            typings=pl.lit(typings), source=pl.lit(source), size=pl.lit(f"{people:,} people")
+        )
+        for typings, source, people in product(TYPINGS, SOURCES, populations)
+        for seed in range(populations[people])
+    ]
+    for column in ("typings", "source", "size"):
+        for part in pl.concat(parts).partition_by(column):
+            yield stated_and_right(f"pairs, {part[column][0]}", part)
+
+
+def coverage(people: int, untyped: float) -> Figure:
+    """How the estimates compare with the frequencies in their source."""
+    (found,) = haplotypes(draw_donors(people, untyped)[0])
+    source = named(founded(np.random.default_rng(1), 100 * people)).value_counts(normalize=True)
     common = found.table.filter(pl.col("copies") >= 10).join(source, "haplotype", how="left")
     miss = (common["frequency"] - common["proportion"].fill_null(0)).abs()
     covered = f"{(miss < 1.96 * common['standard_error']).mean():.1%} of {len(common):,}"
-    yield Figure("freq haplotypes", name, "within 1.96 errors, from 10 copies", covered)
+    name = f"{people:,} people, {untyped:.0%} of loci untyped"
+    return Figure("freq haplotypes", name, "within 1.96 errors, from 10 copies", covered)
 
 
 def rows(bench: Bench) -> Iterator[Row | Figure]:
@@ -105,8 +102,8 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
         )
 
     def donors(people: int, untyped: float = 0.0) -> Path:
-        make = partial(write_donors, people=people, untyped=untyped)
-        return bench.generated(f"donors-{people}-{untyped}.csv", make)
+        name = f"donors-{people}-{untyped}.csv"
+        return bench.generated(name, lambda path: draw_donors(people, untyped)[0].write_csv(path))
 
     demo = bench.generated("hla.demo.csv", write_demo)
     for loci, batch in list(DEMO_LOCI.items())[: bench.size(len(DEMO_LOCI), quick=1)]:
@@ -117,8 +114,12 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
     people = bench.size(20_000, quick=1000)
     path = donors(people)
     yield from beside_peer(f"{people:,} people", path, ",".join(ALLELES), f'read.csv("{path}")[-1]')
-    for size in sorted({1000, people}):
-        yield from accuracy(bench.scratch / "donors.csv", size)
+    for untyped in (0.0, 0.1, 0.4):
+        yield coverage(people, untyped)
+    yield from calibration({100: 1} if bench.quick else POPULATIONS)
+    seeds, loci = range(bench.size(MASKINGS, quick=1)), ["DQB", "DQA", "DRB", "B", "A"]
+    masked = pl.concat(judged_by_masking(demo, loci, 0.1, seed) for seed in seeds)
+    yield stated_and_right("hla.demo, 10% of loci hidden", masked)
     people = bench.size(1_000_000, quick=2000)
     for untyped in (0.0, 0.05):
         outputs = "-o", out, "--json", fit, "--pairs", bench.scratch / "pairs.csv"

@@ -121,10 +121,23 @@ def test_a_coarse_name_is_any_of_the_finer_ones(fit):
     assert found.frequencies == pytest.approx({"A*02:01": 0.75, "A*02:05": 0.25})
 
 
-def test_phase_in_a_gl_string_is_set_aside_with_a_warning(fit):
-    text = GL.replace("B*08:01+B*07:02^A*01:01+A*02:01", "A*01:01~B*08:01+A*02:01~B*07:02")
-    with pytest.warns(AllelicWarning, match="read as unphased"):
-        assert fit(text)[0].frequencies == pytest.approx(EXPECTED, abs=1e-6)
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A*1~B*2+A*2~B*1^C*1~D*1+C*1~D*2",
+        "D*2~C*1+D*1~C*1^HLA-B*1~HLA-A*2+HLA-B*2~HLA-A*1",
+        "A*1~B*2+A*2~B*1|A*2~B*1+A*1~B*2^C*1+C*1^D*1+D*2",
+    ],
+)
+def test_phase_in_a_gl_string_outweighs_what_others_carry(fit, text):
+    others = "A*1+A*1^B*1+B*1\nA*2+A*2^B*2+B*2\n" * 2
+    found = fit(f"{others}{text}\n", loci="A,B")[0]
+    assert found.frequencies == pytest.approx(
+        {"A*1~B*1": 0.4, "A*2~B*2": 0.4, "A*1~B*2": 0.1, "A*2~B*1": 0.1}
+    )
+    assert found.pairs.filter(id="5").rows() == [
+        ("all", "5", "A*1~B*2", "A*2~B*1", pytest.approx(1))
+    ]
 
 
 def test_populations_are_fitted_apart_and_nobody_vanishes(fit):

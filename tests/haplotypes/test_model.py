@@ -1,4 +1,5 @@
 from collections import Counter
+from itertools import chain, product
 
 import numpy as np
 import pytest
@@ -32,6 +33,34 @@ def test_it_reaches_the_twins_maximum(seed):
     assert found.log_likelihood > twin.log_likelihood(everyone, twin.maximise(everyone, 60)) - 1e-4
     after = twin.step(everyone, found.frequencies)
     assert found.frequencies == pytest.approx({h: after[h] for h in found.frequencies}, abs=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_phased_typings_reach_the_twins_maximum(seed):
+    """Each person has one or two groups of phased loci, with ambiguous alleles and genotypes."""
+    rng, texts, everyone = np.random.default_rng(seed), [], []
+
+    def haplotype(genes):
+        return [{f"{gene}*{n}" for n in rng.integers(1, 4, rng.integers(1, 3))} for gene in genes]
+
+    for groups in rng.choice(["ABC D", "AB CD", "AC BD", "DCBA"], 40):
+        blocks, ways = [], []
+        for genes in groups.split():
+            genotypes = [[haplotype(genes), haplotype(genes)] for _ in range(rng.integers(1, 6))]
+            spelled = ([("~".join(map("/".join, map(sorted, h)))) for h in g] for g in genotypes)
+            blocks.append("|".join(map("+".join, spelled)))
+            pairs = {p for a, b in genotypes for p in product(product(*a), product(*b))}
+            ways.append(pairs | {pair[::-1] for pair in pairs})
+        texts.append(blocks)
+        sides = (zip(*way, strict=True) for way in product(*ways))
+        everyone.append([tuple("~".join(sorted(chain(*h))) for h in pair) for pair in sides])
+    found = fit(texts, loci="A,B,C,D")
+    assert found.log_likelihood == pytest.approx(twin.log_likelihood(everyone, found.frequencies))
+    after = twin.step(everyone, found.frequencies)
+    assert found.frequencies == pytest.approx({h: after[h] for h in found.frequencies}, abs=1e-4)
+    assert all(
+        (one, other) in everyone[int(person) - 1] for _, person, one, other, _ in found.pairs.rows()
+    )
 
 
 def test_two_snps_give_the_root_of_the_likelihood_equation():
@@ -78,7 +107,7 @@ def test_linkage_measures_follow_their_definitions():
 
 
 @pytest.mark.parametrize("vague", [0, 0.4])
-def test_standard_errors_are_those_of_the_likelihoods_curvature(vague, monkeypatch):
+def test_standard_errors_are_those_of_the_likelihoods_curvature(vague):
     people, _ = twin.simulate(np.random.default_rng(1), 120, (2, 3), vague=vague, evenness=9)
     found, everyone = fit(people, loci="A,B"), twin.ordered_pairs(people)
     names, best = zip(*found.frequencies.items(), strict=True)
@@ -95,9 +124,15 @@ def test_standard_errors_are_those_of_the_likelihoods_curvature(vague, monkeypat
     covariance = np.linalg.inv(np.array(curvature) / -4e-8)
     expected = np.sqrt([covariance.sum(), *np.diag(covariance)])
     assert list(found.standard_errors.values()) == pytest.approx(expected, rel=2e-3)
+
+
+def test_standard_errors_of_many_haplotypes_are_near_the_exact_ones(monkeypatch):
+    people, _ = twin.simulate(np.random.default_rng(1), 600, (5, 6, 7), vague=0.5)
+    exact = fit(people).table["standard_error"]
     monkeypatch.setattr(uncertainty, "MOST_INVERTED", 2)
-    rough = np.array(list(fit(people, loci="A,B").standard_errors.values()))
-    assert ((0.7 * expected < rough) & (rough < expected)).all()
+    ratios = (fit(people).table["standard_error"] / exact).drop_nulls().to_numpy()
+    assert len(ratios) > 60
+    assert np.quantile(ratios, [0.05, 0.5, 0.95]) == pytest.approx([0.92, 1, 1.08], abs=0.05)
 
 
 def test_what_the_data_cannot_tell_apart_is_said_to_be_so():
@@ -134,6 +169,22 @@ def test_the_tests_keep_their_level_with_many_rare_alleles(inbreeding, low, high
     assert np.mean([locus.p < 0.05 for locus in loci]) <= high
     assert low < np.mean([locus.heterozygosity_p < 0.05 for locus in loci]) <= high
     assert 0.01 < np.mean([pair.p < 0.05 for one in found for pair in one.linkage]) < 0.12
+
+
+@pytest.mark.parametrize("blur", ["group", "lone"])
+def test_hardy_weinberg_keeps_its_level_when_typings_are_ambiguous(blur):
+    rng, shape = np.random.default_rng(1), (150, 200)
+    one, other = rng.choice(6, (2, *shape), p=[0.3, 0.2, 0.15, 0.15, 0.1, 0.1])
+    names, groups = np.array(list("123456")), np.array(["1/2", "3/4", "5/6"]).repeat(2)
+    if blur == "group":
+        is_vague = rng.random(shape) < 0.6
+        one, other = (np.where(is_vague, groups[copy], names[copy]) for copy in (one, other))
+    else:  # either allele is reported, as if the other were lost
+        one, other = names[one], np.where(rng.random(shape) < 0.2, "", names[other])
+    table = {"A_1": one.ravel(), "A_2": other.ravel(), "pop": np.arange(shape[0]).repeat(shape[1])}
+    loci = [found.hardy_weinberg["A"] for found in allelic.haplotypes(table, by="pop", starts=1)]
+    for values in ([locus.p for locus in loci], [locus.heterozygosity_p for locus in loci]):
+        assert np.mean(np.less(values, 0.25)) == pytest.approx(0.25, abs=0.1)
 
 
 def test_dropping_unlikely_phases_costs_little_and_loses_nobody(monkeypatch):

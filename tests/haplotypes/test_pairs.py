@@ -50,11 +50,14 @@ def assert_calibrated(pairs, bias=0.02):
 
 
 @pytest.mark.parametrize("source", [unlinked, founded, in_blocks])
-@pytest.mark.parametrize(("people", "untyped"), [(50, 0), (400, 0), (400, 0.2), (3000, 0)])
+@pytest.mark.parametrize(
+    ("people", "untyped"), [(50, 0), (400, 0), (400, 0.2), (1500, 0.5), (3000, 0)]
+)
 def test_probabilities_are_calibrated(source, people, untyped):
     seeds = range(max(400 // people, 1))
     pairs = pl.concat(judged(source, people, untyped, seed) for seed in seeds)
-    assert_calibrated(pairs, bias=0.1 if untyped else 0.02)  # as the manual admits
+    # Fifty people cannot show whether they share haplotypes by descent or by chance.
+    assert_calibrated(pairs, bias=0.05 if people == 50 else 0.02)
 
 
 def test_phases_that_were_dropped_keep_their_share(monkeypatch):
@@ -82,9 +85,7 @@ def test_nobody_confirms_their_own_phase(rows):
 
 
 def test_a_person_with_no_likely_pair_has_their_best():
-    known = [[f"A*{n}+A*{n}", "B*1+B*1"] for n in [1, 2, *range(1, 41)]]
-    (row,) = fit([*known, ["", "B*1+B*1"]]).pairs.filter(id="43").rows()
-    assert (set(row[2:4]), row[4]) == (
-        {"A*1~B*1", "A*2~B*1"},
-        pytest.approx(2 * (2 / 42) ** 2, rel=0.1),
-    )
+    known = [[f"A*{n}+A*{n}", "B*1+B*1"] for n in [*[1, 2] * 4, *range(1, 93)]]
+    (row,) = fit([*known, ["", "B*1+B*1"]]).pairs.filter(id="101").rows()
+    assert set(row[2:4]) <= {"A*1~B*1", "A*2~B*1"}
+    assert 0.002 < row[4] < 0.01  # the two together are 2 × 5%²

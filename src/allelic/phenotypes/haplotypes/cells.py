@@ -28,6 +28,7 @@ class Texts(NamedTuple):
     texts: list[str]
     of_person: Array
     column: int
+    phased_with: Mapping[int, str]  # for some texts, a name for the loci that ~ joins them to
 
 
 def read_cells(data: Any, by: str | None) -> tuple[Table, Columns, pl.DataFrame]:
@@ -98,7 +99,7 @@ def written_loci(
         rows, of_person = distinct_rows(cells.select(map(str, pair)))
         # A column with gaps comes from pandas or a spreadsheet as decimals.
         texts = ["+".join(cell.removesuffix(".0") for cell in row) for row in rows]
-        yield name, Texts(texts, of_person, pair[0])
+        yield name, Texts(texts, of_person, pair[0], {})
     for column in columns.gl_strings:
         yield from _gl_loci(table, column, cells)
 
@@ -109,17 +110,18 @@ def _gl_loci(table: Table, column: int, cells: pl.DataFrame) -> Iterator[tuple[s
     distinct, of_block = distinct_rows(blocks.select("block"))
     people = blocks["person"].to_numpy()
     names: dict[str, str] = {}
+    joined: dict[int, str] = {}
     found: dict[str, dict[int, str]] = defaultdict(dict)
     for number, (block,) in enumerate(distinct):
         try:
-            for name, text in _by_locus(block).items():
+            by_locus = _by_locus(block)
+            if len(by_locus) > 1:
+                joined[number] = min(map(locus_key, by_locus))
+            for name, text in by_locus.items():
                 found[names.setdefault(locus_key(name), name)][number] = text
         except ValueError as error:
             line = cells["line"][int(people[np.argmax(of_block == number)])]
             raise table.error(line, column, str(error)) from None
-    if any("~" in block for (block,) in distinct):
-        message = f"{table.name} has phased alleles, joined by ~; they are read as unphased"
-        warnings.warn(message, AllelicWarning, stacklevel=2)
     for name, texts in found.items():
         numbers, of_person = np.zeros(len(distinct), np.int32), np.zeros(len(cells), np.int32)
         numbers[list(texts)] = np.arange(len(texts)) + 1
@@ -127,7 +129,8 @@ def _gl_loci(table: Table, column: int, cells: pl.DataFrame) -> Iterator[tuple[s
         for person in people[typed][1:][np.diff(people[typed]) == 0][:1].tolist():
             raise table.error(cells["line"][person], column, f"{name} is given twice")
         of_person[people[typed]] = numbers[of_block[typed]]
-        yield name, Texts(["", *texts.values()], of_person, column)
+        phased = {at: joined[number] for at, number in enumerate(texts, 1) if number in joined}
+        yield name, Texts(["", *texts.values()], of_person, column, phased)
 
 
 def _by_locus(block: str) -> dict[str, str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 from scipy.special import chdtrc
 
 from allelic.jit.compiled import Array
@@ -15,6 +15,7 @@ from allelic.phenotypes.haplotypes.search import Margin
 # For the tests, an allele is a class of its own if so many homozygotes of it are expected. With
 # fewer, the chi-square distribution would call too much significant.
 _FEWEST_HOMOZYGOTES = 2
+_LEAST_INFORMATION = 0.01  # in degrees of freedom; with less, typings are too vague for a test
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,12 @@ class Pooled(NamedTuple):
 
     frequencies: Array  # [classes]
     doses: Array  # [kinds, classes]: the expected copies
-    genotypes: Array  # [classes, classes]: the expected people, symmetric
+    genotypes: csr_array  # [kinds, genotypes]: their probabilities, in the order of triu_indices
     kind: Array  # [people], or -1 if untyped
 
 
 def pool(locus: Locus, margin: Margin) -> Pooled:
-    """An ambiguous typing is shared out as equilibrium would have it, which is conservative."""
+    """An ambiguous typing is shared out as equilibrium would have it."""
     phases, frequencies = margin.stage.phases, margin.frequencies
     is_typed = locus.is_typed[locus.typing]
     people = np.bincount(margin.stage.kind, is_typed)
@@ -68,45 +69,99 @@ def pool(locus: Locus, margin: Margin) -> Pooled:
     parts = frequencies[members] / phases.strand_frequencies(frequencies)[strand]
     shares = csr_array((parts, (strand, classes[members])))
     one, other = (shares[column] for column in phases.pairs.items.T)
-    posteriors, kind = phases.posteriors(frequencies), phases.pairs.owners()
-    doses = csr_array((posteriors, (kind, np.arange(len(kind))))) @ (one + other)
-    genotypes = (one.T @ other.multiply((posteriors * people[kind])[:, None])).toarray()
-    genotypes = (genotypes + genotypes.T) / 2
+    size, kind = int(common) + 1, phases.pairs.owners()
+    posteriors = phases.posteriors(frequencies) * (people[kind] > 0)
+    by_kind = csr_array((posteriors, (kind, np.arange(len(kind)))))
+    doses = by_kind @ (one + other)
+    # Each class of a phase's one strand goes with each class of its other.
+    left = one.tocoo()
+    right = other[left.row].tocoo()
+    phase, ends = left.row[right.row], (left.col[right.row], right.col)
+    cells = np.zeros((size, size), np.int32)
+    cells[np.triu_indices(size)] = np.arange(math.comb(size + 1, 2))
+    chances = posteriors[phase] * left.data[right.row] * right.data
+    at = kind[phase], cells[np.minimum(*ends), np.maximum(*ends)]
+    genotypes = csr_array((chances, at), (len(people), cells.max() + 1))
     kinds = np.where(is_typed, margin.stage.kind, -1)
-    return Pooled(genotypes.sum(axis=1) / people.sum(), doses.toarray(), genotypes, kinds)
+    return Pooled(people @ doses / (2 * people.sum()), doses.toarray(), genotypes, kinds)
 
 
 def hardy_weinberg(locus: Locus, margin: Margin, pooled: Pooled) -> HardyWeinberg:
     phases, frequencies = margin.stage.phases, margin.frequencies
     people = np.bincount(pooled.kind[pooled.kind >= 0], minlength=len(phases.people))
-    one, other = phases.pairs.items.T
-    alike = phases.strand_frequencies(frequencies**2) / phases.strand_frequencies(frequencies) ** 2
-    homozygous = people @ phases.pairs.sums(
-        phases.posteriors(frequencies) * alike[one] * (one == other)
-    )
-    expected = people.sum() * np.outer(pooled.frequencies, pooled.frequencies)
-    statistic = float(((pooled.genotypes - expected) ** 2 / expected).sum())
-    df = math.comb(len(expected), 2)
+    homozygous, information = _homozygotes(margin, pooled, people)
+    statistic, df = _pearson(pooled, people)
     return HardyWeinberg(
         typed=int(people.sum()),
         alleles=len(locus.alleles),
         heterozygosity=float(1 - homozygous / people.sum()),
         expected_heterozygosity=float(1 - frequencies @ frequencies),
-        heterozygosity_p=_homozygote_test(float(homozygous), people.sum(), frequencies),
+        heterozygosity_p=_homozygote_test(homozygous, people.sum(), frequencies, information),
         chi_square=statistic,
         df=df,
         p=float(chdtrc(df, statistic)) if df else None,
     )
 
 
-def _homozygote_test(observed: float, people: int, frequencies: Array) -> float | None:
+def _pearson(pooled: Pooled, people: Array) -> tuple[float, int]:
+    """The statistic and its degrees of freedom.
+
+    Ambiguous typings make the counts vary less than a multinomial's. So both are scaled to give the
+    mean and variance that are left (Rao and Scott's second-order correction).
+    """
+    first, second = np.triu_indices(len(pooled.frequencies))
+    expected = (1 + (first != second)) * pooled.frequencies[first] * pooled.frequencies[second]
+    expected, observed = people.sum() * expected, people @ pooled.genotypes
+    statistic = float(((observed - expected) ** 2 / expected).sum())
+    # The information on the genotypes, as a share of what unambiguous typings would give.
+    scaled = pooled.genotypes.multiply(np.sqrt(people)[:, None])
+    scaled = scaled.multiply(1 / np.sqrt(np.maximum(observed, 1e-300)))
+    kept = scaled.T @ scaled + diags_array(1.0 * (observed == 0))
+    # Fitting the allele frequencies uses up these directions.
+    cells = np.tile(np.arange(len(first)), 2)
+    doses = csr_array((np.sqrt(expected)[cells], (cells, np.r_[first, second])))
+    fitted = kept @ doses
+    inverse = np.linalg.pinv((doses.T @ fitted).toarray(), 1e-9, hermitian=True)
+    used, overlap = (inverse @ (fitted.T @ each).toarray() for each in (fitted, kept @ fitted))
+    mean = kept.trace() - used.trace()
+    squares = kept.power(2).sum() - 2 * overlap.trace() + (used @ used).trace()
+    if mean < _LEAST_INFORMATION:
+        return 0.0, 0
+    df = max(round(mean**2 / squares), 1)
+    return float(statistic * df / mean), df
+
+
+def _homozygotes(margin: Margin, pooled: Pooled, people: Array) -> tuple[float, float]:
+    """Their expected number, and the share of the information on it that ambiguity leaves.
+
+    A genotype's score is 1 if it is homozygous, less the frequencies of its two alleles.
+    """
+    phases, frequencies = margin.stage.phases, margin.frequencies
+    (one, other), posteriors = phases.pairs.items.T, phases.posteriors(frequencies)
+    total, squares, cubes = (phases.strand_frequencies(frequencies**n) for n in (1, 2, 3))
+    mean, square = squares / total, cubes / total  # of the frequency of a strand's allele
+    alike, cross = (one == other) * (mean / total)[one], (one == other) * (square / total)[one]
+    score = alike - mean[one] - mean[other]
+    score_squared = alike - 4 * cross + square[one] + square[other] + 2 * mean[one] * mean[other]
+    alike, score, score_squared = (
+        phases.pairs.sums(posteriors * each) for each in (alike, score, score_squared)
+    )
+    hidden = people @ (score_squared - score**2)
+    centred = score - people @ score / people.sum()
+    shown = people @ centred**2 - ((people * centred @ _whitened(pooled.doses, people)) ** 2).sum()
+    return float(people @ alike), float(shown / (shown + hidden)) if hidden > 1e-6 else 1.0
+
+
+def _homozygote_test(
+    observed: float, people: int, frequencies: Array, information: float
+) -> float | None:
     """The normal approximation to the homozygotes' count, given the alleles' counts."""
     squares, cubes = (frequencies**2).sum(), (frequencies**3).sum()
-    expected = people * (2 * people * squares - 1) / (2 * people - 1)
-    variance = people * (squares + squares**2 - 2 * cubes)
+    expected = people * (squares - information * (1 - squares) / (2 * people - 1))
+    variance = information * people * (squares + squares**2 - 2 * cubes)
     if variance < 1:  # too few heterozygotes or homozygotes for the approximation
         return None
-    return float(chdtrc(1, max(abs(observed - expected) - 0.5, 0) ** 2 / variance))
+    return float(chdtrc(1, max(abs(observed - expected) - information / 2, 0) ** 2 / variance))
 
 
 def linkage(

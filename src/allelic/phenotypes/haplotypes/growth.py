@@ -1,14 +1,15 @@
 """Adds a locus to the phases and haplotypes of the loci before it."""
 
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from allelic.errors import AllelicError
 from allelic.jit.compiled import Array, helper, kernel
-from allelic.phenotypes.haplotypes.lists import Lists
-from allelic.phenotypes.haplotypes.locus import Locus
+from allelic.phenotypes.haplotypes.lists import Lists, in_common, items_of
+from allelic.phenotypes.haplotypes.locus import Locus, Phasing
 from allelic.phenotypes.haplotypes.phases import Phases
 
 MOST_PHASES, MOST_MEMBERS = 12_000_000, 30_000_000  # so that a fit needs about 2 GB at most
@@ -28,13 +29,34 @@ class Stage(NamedTuple):
 
     phases: Phases
     kind: Array  # [people]
+    sets: Array  # [strands, loci]: each strand's set of alleles. The rows are in order
+    coverage: Array  # [kinds]: the share of its chance that its phases hold, if loci are unlinked
+    open_bits: Array  # [phases, bytes]: see ``Phasing``
 
     @classmethod
-    def before_any_locus(cls, people: int) -> "Stage":
-        first, pair = np.array([0, 1]), np.zeros((1, 2), np.int32)
-        lists = Lists(first, pair), Lists(first, pair[0, :1])
-        phases = Phases(np.full(1, float(people)), *lists, np.zeros(1, np.float32))
-        return cls(phases, np.zeros(people, np.int64))
+    def before_any_locus(cls, locus: Locus) -> "Stage":
+        """Of the people whom this locus has."""
+        first, pair, people = np.array([0, 1]), np.zeros((1, 2), np.int32), len(locus.typing)
+        phases = Phases(np.full(1, float(people)), Lists(first, pair), Lists(first, pair[0, :1]))
+        kind, sets = np.zeros(people, np.int64), np.zeros((1, 0), np.uint8)
+        return cls(phases, kind, sets, np.ones(1), np.full_like(locus.phasing.own[:1], 255))
+
+    def with_phases(self, kept: Array) -> "Stage":
+        is_used = self.phases.strands_in(self.phases.pairs.items[kept])
+        phases = self.phases.with_phases(kept)
+        return Stage(phases, self.kind, self.sets[is_used], self.coverage, self.open_bits[kept])
+
+    def unlinked_chances(self, loci: Sequence[Locus], margins: Sequence[Array]) -> Array:
+        """Each phase's probability, if the loci were independent with these allele frequencies."""
+        shares = np.ones(len(self.sets))
+        for sets, locus, margin in zip(self.sets.T, loci, margins, strict=False):
+            shares *= locus.sets.sums(margin[locus.sets.items])[sets]
+        return self.phases.joint(shares)
+
+
+class _Paired(NamedTuple):
+    pairs: Lists
+    open_bits: Array
 
 
 class Extension:
@@ -48,11 +70,15 @@ class Extension:
         typings, sets = len(locus.is_typed), len(locus.sets.first) - 1
         keys, self._kind = np.unique(stage.kind * typings + locus.typing, return_inverse=True)
         parents, typing = np.divmod(keys, typings)
+        self._old_sets, self._coverage = stage.sets, stage.coverage[parents]
         room = 2 * self._old.pairs.sizes()[parents] @ locus.blocks.sizes()[typing]
         if room > 2 * MOST_PHASES:
             raise TooAmbiguousError(locus, f"{MOST_PHASES:,} phases")
         pairs = Lists(np.zeros(len(keys) + 1, np.int64), np.empty((room, 2), np.int64))
-        _extend(self._old.pairs, parents, locus.blocks, typing, sets, pairs)
+        bits = np.empty((room, stage.open_bits.shape[1]), np.uint8)
+        old, new = _Paired(self._old.pairs, stage.open_bits), _Paired(pairs, bits)
+        _extend(old, parents, locus.blocks, locus.phasing, typing, sets, new)
+        self._bits = bits[: pairs.first[-1]]
         strands, numbers = _numbered(pairs.items[: pairs.first[-1]].ravel())
         self._pairs = Lists(pairs.first, numbers.reshape(-1, 2))
         self._strands = np.column_stack(np.divmod(strands, sets)).astype(np.int32)
@@ -89,15 +115,13 @@ class Extension:
             raise TooAmbiguousError(self._locus, f"{MOST_MEMBERS:,} haplotypes in ambiguous phases")
         people, is_filled = np.bincount(self._kind).astype(np.float64), strands.sizes() > 0
         strands = Lists(first, strands.items[: first[-1]])
-        phases = Phases(people, self._pairs, strands, self._log_breadths())
-        one, other = self._pairs.items.T
-        return Stage(phases.with_phases(is_filled[one] & is_filled[other]), self._kind)
-
-    def _log_breadths(self) -> Array:
-        sets, (parents, chosen) = self._locus.sets, self._strands.T
-        logs = np.log(sets.sums(self._allele_frequencies[sets.items])).astype(np.float32)
-        breadths: Array = self._old.log_breadths[parents] + logs[chosen]
-        return breadths
+        parents, chosen = self._strands.T
+        small = np.min_scalar_type(len(self._locus.sets.first))
+        sets = np.column_stack([self._old_sets[parents], chosen.astype(small)])
+        phases = Phases(people, self._pairs, strands)
+        stage = Stage(phases, self._kind, sets, self._coverage, self._bits)
+        kept = is_filled[self._pairs.items[:, 0]] & is_filled[self._pairs.items[:, 1]]
+        return stage if kept.all() else stage.with_phases(kept)
 
 
 def distinct(keys: Array) -> Array:
@@ -117,28 +141,39 @@ def _numbered(keys: Array) -> tuple[Array, Array]:
 
 @kernel
 def _extend(
-    old: Lists, parents: Array, blocks: Lists, typing: Array, sets: int, new: Lists
+    old: _Paired,
+    parents: Array,
+    blocks: Lists,
+    phasing: Phasing,
+    typing: Array,
+    sets: int,
+    new: _Paired,
 ) -> None:
     """Write each kind's phases. A strand's key is its parent times ``sets``, plus its set."""
-    count = 0
+    count, (first, pairs) = 0, old.pairs
     for kind in range(len(parents)):
-        for pair in range(old.first[parents[kind]], old.first[parents[kind] + 1]):
-            one, other = old.items[pair, 0] * sets, old.items[pair, 1] * sets
+        for pair in range(first[parents[kind]], first[parents[kind] + 1]):
+            one, other = pairs[pair, 0] * sets, pairs[pair, 1] * sets
             for block in range(blocks.first[typing[kind]], blocks.first[typing[kind] + 1]):
                 ways = 1 + (one != other and blocks.items[block, 0] != blocks.items[block, 1])
                 for way in range(ways):
-                    new.items[count, 0] = one + blocks.items[block, way]
-                    new.items[count, 1] = other + blocks.items[block, 1 - way]
-                    count += 1
-        new.first[kind + 1] = count
+                    new.pairs.items[count, 0] = one + blocks.items[block, way]
+                    new.pairs.items[count, 1] = other + blocks.items[block, 1 - way]
+                    own = left = 0
+                    for byte in range(old.open_bits.shape[1]):
+                        bits = old.open_bits[pair, byte] & phasing.kept[block, way, byte]
+                        new.open_bits[count, byte] = bits
+                        own += phasing.own[typing[kind], byte] > 0
+                        left += phasing.own[typing[kind], byte] & bits > 0
+                    count += own == 0 or left > 0
+        new.pairs.first[kind + 1] = count
 
 
 @kernel
 def _propose(strands: Array, old: Lists, sets: Lists, most: int, alleles: int, keys: Array) -> int:
     count = 0
     for strand in range(len(strands)):
-        parents = old.items[old.first[strands[strand, 0]] : old.first[strands[strand, 0] + 1]]
-        choices = sets.items[sets.first[strands[strand, 1]] : sets.first[strands[strand, 1] + 1]]
+        parents, choices = items_of(old, strands[strand, 0]), items_of(sets, strands[strand, 1])
         parents = parents[: max(int(math.sqrt(most)), most // len(choices))]
         for parent in parents:
             for allele in choices[: most // len(parents)]:
@@ -158,21 +193,16 @@ def _gather(
     new: Lists,
 ) -> bool:
     """Write each strand's haplotypes. False if they do not fit."""
-    count = 0
+    count, places = 0, np.empty((len(sets.items), 2), np.int32)
     for strand in range(len(strands)):
-        choices = sets.items[sets.first[strands[strand, 1]] : sets.first[strands[strand, 1] + 1]]
-        for member in range(old.first[strands[strand, 0]], old.first[strands[strand, 0] + 1]):
-            start = children.first[old.items[member]]
-            alleles = children.items[start : children.first[old.items[member] + 1]]
-            if count + len(alleles) > len(new.items):
+        choices = items_of(sets, strands[strand, 1])
+        for parent in items_of(old, strands[strand, 0]):
+            shared = in_common(items_of(children, parent), choices, places)
+            if count + shared > len(new.items):
                 return False
-            # Both lists are in order, so each of the shorter is looked up in the longer.
-            is_few = len(choices) < len(alleles)
-            for index in range(min(len(choices), len(alleles))):
-                at = _find(alleles, choices[index]) if is_few else _find(choices, alleles[index])
-                if at >= 0:
-                    new.items[count] = start + (at if is_few else index)
-                    count += 1
+            for at in range(shared):
+                new.items[count + at] = children.first[parent] + places[at, 0]
+            count += shared
         taken = new.items[new.first[strand] : count]
         count = new.first[strand + 1] = new.first[strand] + _keep_common(taken, frequencies, floor)
     return True
@@ -190,11 +220,3 @@ def _keep_common(members: Array, frequencies: Array, floor: float) -> int:
         members[count] = member
         count += frequencies[member] >= floor * highest
     return count
-
-
-@helper
-def _find(ordered: Array, value: int) -> int:
-    low, size = 0, len(ordered)
-    while size > 1:
-        low, size = low + size // 2 * (ordered[low + size // 2] <= value), size - size // 2
-    return low if ordered[low] == value else -1

@@ -79,7 +79,7 @@ def _study(people: People, starts: int | None, seed: int) -> HaplotypeStudy:
         )
     is_typed = {
         name: np.array(list(map(says_something, typings)))[of_person]
-        for name, (typings, of_person) in people.loci.items()
+        for name, (typings, of_person, _) in people.loci.items()
     }
     has_typing = np.any(list(is_typed.values()), axis=0)
     if not has_typing.any():
@@ -103,20 +103,15 @@ def _study(people: People, starts: int | None, seed: int) -> HaplotypeStudy:
 def _estimate(
     people: People, population: str, rows: Array, names: list[str], effort: Effort
 ) -> Haplotypes:
-    loci = [
-        build_locus(name, people.loci[name].typings, people.loci[name].of_person[rows])
-        for name in names
-    ]
+    loci = [build_locus(name, people.loci[name], rows, people.phase_bits) for name in names]
     margins = list(map(fit_margin, loci))
-    stage, alleles, summit, heights, candidates = fit_haplotypes(loci, margins, effort)
+    phases, alleles, summit, heights, candidates = fit_haplotypes(loci, margins, effort)
     pooled = list(map(pool, loci, margins))
     allele_names = [locus.alleles for locus in loci]
     table = pl.select(
         haplotype=spelled(allele_names, alleles),
         frequency=summit.frequencies,
-        standard_error=pl.Series(
-            standard_errors(stage.phases, summit.frequencies), nan_to_null=True
-        ),
+        standard_error=pl.Series(standard_errors(phases, summit.frequencies), nan_to_null=True),
         copies=summit.frequencies * 2 * len(rows),
     )
     return Haplotypes(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from allelic.jit.compiled import Array
+from allelic.jit.compiled import Array, helper, view
 
 
 class Lists(NamedTuple):
@@ -44,3 +44,31 @@ class Lists(NamedTuple):
     def sums(self, values: Array) -> Array:
         """The sum of each list's values, given one for each item."""
         return np.bincount(self.owners(), values, len(self.first) - 1)
+
+
+@view
+def items_of(lists: Lists, number: int) -> Array:
+    return lists.items[lists.first[number] : lists.first[number + 1]]
+
+
+@helper
+def in_common(one: Array, other: Array, places: Array) -> int:
+    """Count the values that two rising lists share, and write their ``places`` [values, 2]."""
+    is_shorter, count = len(one) < len(other), 0
+    for index in range(min(len(one), len(other))):
+        at = find(other, one[index]) if is_shorter else find(one, other[index])
+        if at >= 0:
+            places[count, 0], places[count, 1] = (index, at) if is_shorter else (at, index)
+            count += 1
+    return count
+
+
+@helper
+def find(rising: Array, value: int) -> int:
+    """The place of a value, or -1."""
+    if value < len(rising) and rising[value] == value:  # as in the alleles of an untyped locus
+        return int(value)
+    low, size = 0, len(rising)
+    while size > 1:
+        low, size = low + size // 2 * (rising[low + size // 2] <= value), size - size // 2
+    return low if size and rising[low] == value else -1

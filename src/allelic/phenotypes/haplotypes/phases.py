@@ -19,7 +19,6 @@ class Phases(NamedTuple):
     people: Array  # [kinds]: how many are of each
     pairs: Lists  # for each kind, [phases, 2] strands
     strands: Lists  # of haplotypes
-    log_breadths: Array  # [strands]: the frequency of all that fits each, if loci were independent
 
     def count_genes(self, frequencies: Array) -> tuple[Array, float]:
         """One step of EM: the next frequencies, and the log-likelihood of these."""
@@ -72,12 +71,16 @@ class Phases(NamedTuple):
     def with_phases(self, kept: Array) -> "Phases":
         """With only these phases, and their strands renumbered."""
         first, pairs = self.pairs.filter(kept)
-        sizes = self.strands.sizes()
-        is_used = np.zeros(len(sizes), bool)
-        is_used[pairs] = True
+        sizes, is_used = self.strands.sizes(), self.strands_in(pairs)
         strands = Lists.of_sizes(sizes[is_used], self.strands.items[is_used.repeat(sizes)])
         renumbered = Lists(first, (is_used.cumsum(dtype=np.int32) - 1)[pairs])
-        return Phases(self.people, renumbered, strands, self.log_breadths[is_used])
+        return Phases(self.people, renumbered, strands)
+
+    def strands_in(self, pairs: Array) -> Array:
+        """Whether each strand is in one of these phases."""
+        is_used = np.zeros(len(self.strands.first) - 1, bool)
+        is_used[pairs] = True
+        return is_used
 
 
 @kernel
@@ -101,7 +104,7 @@ def _count_genes(
     phases: Phases, frequencies: Array, shares: Array, pulls: Array, copies: Array
 ) -> float:
     """``pulls`` takes the derivative of the log-likelihood by each strand's frequency."""
-    people, (first_pair, pairs), (first_member, members), _ = phases
+    people, (first_pair, pairs), (first_member, members) = phases
     log_likelihood = 0.0
     for kind in range(len(people)):
         chance = 0.0

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ class Typed(NamedTuple):
 
     typings: list[Typing]
     of_person: Array
+    phase_bits: dict[int, int]  # the first of each phased typing's bits; see ``Phasing``
 
 
 class People(NamedTuple):
@@ -48,6 +50,7 @@ class People(NamedTuple):
     names: pl.Series
     populations: dict[str, Array]  # the rows of each
     loci: dict[str, Typed]
+    phase_bits: int  # in all
     unused: list[str]  # columns
 
 
@@ -68,8 +71,13 @@ def read_people(data: Any, reading: Reading) -> People:
         raise AllelicError(
             f"{len(chosen):,} loci is past the limit of {MOST_LOCI}; choose some with `loci`"
         )
+    first_bits, bits = _share_bits([written[name][1] for name in chosen])
     loci = {
-        name: _parse(table, cells["line"], name, texts, set(written), reading)
+        name: Typed(
+            _parse(table, cells["line"], name, texts, set(written), reading),
+            texts.of_person,
+            {at: first_bits[group] for at, group in texts.phased_with.items()},
+        )
         for name, texts in (written[name] for name in chosen)
     }
     used = columns.used()
@@ -78,13 +86,24 @@ def read_people(data: Any, reading: Reading) -> People:
         cells["line" if columns.name is None else str(columns.name)].cast(pl.String),
         _populations(cells, columns.population),
         loci,
+        bits,
         [name for at, name in enumerate(table.header) if name and at not in used],
     )
 
 
+def _share_bits(loci: list[Texts]) -> tuple[dict[str, int], int]:
+    """The first bit of each group of phased loci, which has two for a genotype, and their sum."""
+    sizes: dict[str, int] = {}
+    for texts in loci:
+        for at, group in texts.phased_with.items():
+            sizes[group] = max(sizes.get(group, 0), 2 * len(texts.texts[at].split("|")))
+    *firsts, total = accumulate(sizes.values(), initial=0)
+    return dict(zip(sizes, firsts, strict=True)), total
+
+
 def _parse(
     table: Table, lines: pl.Series, name: str, written: Texts, loci: set[str], reading: Reading
-) -> Typed:
+) -> list[Typing]:
     def error_at(typing: int, problem: str) -> AllelicError:
         line = lines[int(np.argmax(written.of_person == typing))]
         return table.error(line, written.column, problem)
@@ -117,7 +136,7 @@ def _parse(
             "twice; say with `lone_allele` whether they are homozygous, or the other is untyped"
         )
     if reading.lone_allele == "homozygous":
-        typings = [frozenset((one or other, other or one) for one, other in t) for t in typings]
+        typings = [tuple((one or other, other or one) for one, other in t) for t in typings]
     if finer := nomenclature.finer_alleles():
         example = min(finer)
         message = (
@@ -126,7 +145,7 @@ def _parse(
         )
         warnings.warn(message, AllelicWarning, stacklevel=2)
         typings = [refined(typing, finer) for typing in typings]
-    return Typed(typings, written.of_person)
+    return typings
 
 
 def _populations(cells: pl.DataFrame, column: int | None) -> dict[str, Array]:

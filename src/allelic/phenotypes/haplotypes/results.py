@@ -55,16 +55,13 @@ class Haplotypes:
         return pl.concat(self.pairs_in_parts())
 
     def pairs_in_parts(self) -> Iterator[pl.DataFrame]:
-        listed, chances = likely_pairs(self._candidates, self._seed)
+        listed, chances, haplotypes = likely_pairs(self._candidates, self._seed)
         sizes = listed.sizes()
         for start in range(0, self.people, _PEOPLE_AT_ONCE):
             kinds = self._candidates.stage.kind[start : start + _PEOPLE_AT_ONCE]
             person = np.arange(len(kinds)).repeat(sizes[kinds])
             at = np.arange(len(person)) + (listed.first[kinds + 1] - sizes[kinds].cumsum())[person]
-            one, other = (
-                spelled(self._alleles, self._candidates.haplotypes[ends])
-                for ends in listed.items[at].T
-            )
+            one, other = (spelled(self._alleles, haplotypes[ends]) for ends in listed.items[at].T)
             yield pl.select(
                 population=pl.lit(self.population),
                 id=self._names.gather(start + person),

@@ -1,214 +1,275 @@
-"""Gibbs sampling of everyone's haplotypes, each kind's from what all the others carry.
+"""Gibbs sampling of everyone's haplotypes, each kind's from the lineages that the others carry.
 
-The others' copies are discounted, to leave a share for new haplotypes, as in a Pitman-Yor process.
-Each sweep fits that share again. All kinds draw at once, from the copies of the sweep before.
+People who lack the same locus would hold each other to whichever allele was first guessed for it.
+So each sweep also redraws each lineage's haplotype, from all that its carriers' typings allow.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from allelic.jit.compiled import Array, Row, helper, kernel, row_type
-from allelic.phenotypes.haplotypes.lists import Lists
-from allelic.phenotypes.haplotypes.novelty import novel_frequencies
-from allelic.phenotypes.haplotypes.phases import Phases
-from allelic.phenotypes.haplotypes.search import Candidates
-
-_UNLISTED = -1  # a haplotype, or a strand, that is no candidate
-_ROUNDING = 1e-4  # of breadths, whose logarithms are in single precision
-_MOST_DISCOUNT = 0.95  # so that a haplotype which another person has is never worth nothing
-# For each distinct haplotype. Where a few are all there is, their copies then outweigh the tree.
-_MOST_NEW_COPIES = 30
-_DOUBTED_COPIES = 2  # of each haplotype at the maximum, which a chain starts without
-_HALVES = 2  # of the kinds. Each learns linkage from the other, so that nobody's phase backs itself
-
-_STRAND = row_type(
-    copies="i4",
-    distinct="i4",  # its haplotypes that have copies
-    novel=("f8", _HALVES),  # its share of the new haplotypes
+from allelic.jit.compiled import Array, helper, kernel, row_type
+from allelic.phenotypes.haplotypes.lists import Lists, items_of
+from allelic.phenotypes.haplotypes.novelty import UNKNOWN, Tree, learn_tree
+from allelic.phenotypes.haplotypes.pattern import (
+    Pattern,
+    chance_of,
+    draw,
+    narrow,
+    new_pattern,
+    start_pattern,
+    weigh,
 )
-_DRAW = row_type(strand="i4", haplotype="i4")
+from allelic.phenotypes.haplotypes.search import Candidates
+from allelic.phenotypes.haplotypes.strands import Strands, index_strands
+from allelic.phenotypes.haplotypes.urn import (
+    NONE,
+    Urn,
+    draw_lineage,
+    draw_weights,
+    enter,
+    fill_urn,
+    post,
+    tally_lineages,
+    weight_of,
+)
+
+_LEAST_CHANCE = 0.005  # of a phase or a haplotype in a sweep, to be tallied for a vague strand
+HALVES = 2  # of the kinds. Each learns linkage from the other, so that nobody's phase backs itself
+
+_COPY = row_type(strand="i4", lineage="i4", half="i1")
 
 
-class _Urn(NamedTuple):
-    copies: Array  # of each haplotype
-    novel: Array  # [halves, haplotypes]: each one's share of the new ones
-    strands: Array  # _STRAND rows
-    dropped: Array  # [kinds]: the chance that two new haplotypes give a phase that is not listed
-    discount: float  # the copies that each distinct haplotype gives up
-    new_copies: float  # the weight of all new haplotypes together
+class _Kinds(NamedTuple):
+    people: Array
+    phases: Lists
+    dropped: Array  # the chance that two new haplotypes give a phase that is not listed
+
+
+class _Novelty(NamedTuple):
+    trees: tuple[Tree, Tree]  # for each half
+    chances: Array  # [strands, halves]: that a new haplotype fits
+    pattern: Pattern
 
 
 class Tally(NamedTuple):
-    """Means over sweeps."""
+    """Sums over sweeps."""
 
     phases: Array  # each one's probability, given its kind
-    haplotypes: Array  # each one's weight in the urn
-    unlisted: Array  # [strands]: the weight of its haplotypes that are no candidates
+    used: Array  # [strands, halves]: the probabilities of its phases
+
+
+class Fits(NamedTuple):
+    """How much of the use of vague strands goes to some haplotypes."""
+
+    strands: Array
+    haplotypes: Array
+    chances: Array
 
 
 class Sampler:
     def __init__(self, candidates: Candidates, rng: np.random.Generator) -> None:
-        self._candidates, self._rng = candidates, rng
-        phases = candidates.stage.phases
-        # A draw goes through a strand's members until it has found one.
-        self._phases = phases._replace(
-            strands=phases.strands.likeliest_first(candidates.frequencies)
+        self._candidates, self._rng, self.strands = candidates, rng, index_strands(candidates)
+        stage, people = candidates.stage, candidates.stage.phases.people.astype(np.int64)
+        self._kinds = _Kinds(people, stage.phases.pairs, np.zeros(len(people)))
+        self.copies = np.zeros(2 * people.sum(), _COPY)
+        self.copies["half"] = (np.arange(len(people)) % HALVES).repeat(2 * people)
+        self.copies["lineage"] = NONE
+        self._haplotypes = candidates.haplotypes
+        self._sizes = (candidates.frequencies * len(self.copies)).round().astype(np.int64)
+        self.learn_novelty()
+
+    def restart(self, doubted: int) -> None:
+        """Keep only a shadow of each lineage, less so many copies, to guide the next sweep."""
+        sizes = self._sizes - doubted
+        self.copies["lineage"] = NONE
+        order = _commonest_first(sizes)
+        self._refill(self._haplotypes[order], sizes[order])
+
+    def learn_novelty(self) -> None:
+        """Learn from the present lineages what a new one is likely to be."""
+        candidates, copies = self._candidates, self.copies[self.copies["lineage"] != NONE]
+        known = self._known_alleles(copies)
+        margins = _lineage_margins(known, candidates, self.strands.width)
+        others = (copies["lineage"][copies["half"] != half] for half in range(HALVES))
+        one, other = (
+            learn_tree(known[np.flatnonzero(np.bincount(some))], margins) for some in others
         )
-        people = phases.people.astype(np.int64)
-        self._half = (np.arange(len(people)) % _HALVES).astype(np.int8).repeat(2 * people)
-        self._draws = np.empty(len(self._half), _DRAW)
+        stage = candidates.stage
+        listed = stage.phases.pairs.sums(stage.unlinked_chances(candidates.loci, list(margins)))
+        self._kinds.dropped[:] = listed * (1 / stage.coverage - 1)
+        chances = np.zeros((len(self.strands.sets), HALVES))
+        self.novelty = _Novelty((one, other), chances, new_pattern(self.strands))
+        _weigh_strands(self._kinds.phases, self.strands, self.novelty)
 
-        # What the candidates leave out can only be new, and is taken to have no linkage.
-        self._novel = np.ones((_HALVES, len(candidates.haplotypes)))
-        for margin, alleles in zip(candidates.margins, candidates.haplotypes.T, strict=True):
-            self._novel *= margin[alleles]
-        breadths = np.exp(phases.log_breadths, dtype=float)
-        self._unlisted = _rest(breadths, phases.strand_frequencies(self._novel[0]))
-        listed = phases.pairs.sums(phases.joint(breadths))
-        self._dropped = _rest(np.exp(candidates.log_chances), listed)
-        self._strands = np.zeros(len(breadths), _STRAND)
-        self._strands["novel"] = breadths[:, None]
-        # By Good and Turing's rule, new haplotypes have about the share of those seen once.
-        is_lone = candidates.frequencies * len(self._draws) < 1.5
-        self._share = candidates.frequencies[is_lone].sum().clip(1 / len(self._draws), 0.9)
-        self._new_copies = 1.0
-        self.restart()
+    def _known_alleles(self, copies: Array) -> Array:
+        """The lineages' haplotypes, with UNKNOWN where none of these copies is typed."""
+        known, sizes = self._haplotypes.copy(), self.strands.alleles.sizes()
+        for locus, margin in enumerate(self._candidates.margins if len(copies) else []):
+            is_typed = sizes[self.strands.sets[copies["strand"], locus]] <= len(margin)
+            known[np.bincount(copies["lineage"], is_typed) == 0, locus] = UNKNOWN
+        return known
 
-    def restart(self) -> None:
-        copies = self._candidates.frequencies * len(self._draws)
-        self._copies = (copies - _DOUBTED_COPIES).clip(0).round().astype(np.int32)
-        self._draws[:] = _UNLISTED
-
-    def learn_linkage(self) -> None:
-        haplotypes, drawn = self._candidates.haplotypes, self._draws["haplotype"]
-        for half, novel in enumerate(self._novel):
-            others = drawn[(self._half != half) & (drawn != _UNLISTED)]
-            seen, copies = np.unique(others, return_counts=True)
-            # How often each has arisen anew: the expected tables of a Chinese restaurant process.
-            weights = self._new_copies / _HALVES * novel[seen]
-            arisen = 1 + weights * np.log((weights + copies) / (weights + 1))
-            novel[:] = novel_frequencies(haplotypes, seen, arisen, self._candidates.margins)
-            self._strands["novel"][:, half] = (
-                self._phases.strand_frequencies(novel) + self._unlisted
-            )
-
-    def sweep(self, tally: Tally, part: float) -> None:
+    def sweep(self, tally: Tally, part: float) -> Fits:
         """``part`` is this sweep's share of the tally."""
-        genes, listed = len(self._draws), int(self._copies.sum())
-        distinct = int(np.count_nonzero(self._copies))
-        discount = min(self._share * genes / max(distinct + genes - listed, 1), _MOST_DISCOUNT)
-        new_copies = self._share / (1 - self._share) * max(listed - discount * distinct, 1)
-        self._new_copies = min(new_copies, _MOST_NEW_COPIES * (distinct + genes - listed + 1))
-        urn = _Urn(
-            self._copies, self._novel, self._strands, self._dropped, discount, self._new_copies
-        )
-        _fill(self._phases.strands, urn, self._unlisted, tally, part)
-        uniforms = self._rng.random((genes // 2, 3))
-        new = _sweep(self._phases, urn, uniforms, self._draws, tally, part)
-        self._share = (new + 1) / (genes + 2)
-        drawn = self._draws["haplotype"]
-        self._copies[:] = np.bincount(drawn[drawn != _UNLISTED], minlength=len(self._copies))
+        urn, seed = self._urn, int(self._rng.integers(1 << 32))
+        state = self.strands, self.novelty, self.copies
+        count = _sweep(self._kinds, urn, len(self._haplotypes), *state, tally, part, seed)
+        fits = urn.fits[: urn.lineages["end"][count - 1] if part else 0]
+        fits = fits[fits["chance"] > _LEAST_CHANCE * part]
+        tallied = Fits(fits["strand"], urn.haplotypes[fits["lineage"]], fits["chance"])
+
+        lineages = self.copies["lineage"]  # renumbered, without those that died out
+        sizes = np.bincount(lineages + 1)[1:]
+        order = _commonest_first(sizes)
+        numbers = np.full(len(sizes) + 1, NONE, np.int32)
+        numbers[order] = np.arange(len(order))
+        lineages[:], haplotypes = numbers[lineages], urn.haplotypes[order]
+        del urn, self._urn  # before the next takes as much memory
+        _redraw(haplotypes, int(np.count_nonzero(sizes > 1)), *state)
+        self._refill(haplotypes, sizes[order])
+        return tallied
+
+    def _refill(self, haplotypes: Array, sizes: Array) -> None:
+        self._haplotypes, self._sizes, genes = haplotypes, sizes, len(self.copies)
+        lone = np.ones(max(genes - sizes.sum(), 0), np.int64)
+        weights = draw_weights(np.r_[sizes, lone], self._rng)
+        self._urn = fill_urn(self.strands, haplotypes, sizes, genes, weights)
 
 
-def _rest(whole: Array, part: Array) -> Array:
-    return np.where(whole - part > _ROUNDING * whole, whole - part, 0)
+def _commonest_first(sizes: Array) -> Array:
+    """The lineages that have copies, in the order that makes searches short."""
+    return np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 0)]
 
 
-@helper
-def _haplotype_weight(urn: _Urn, haplotype: int, half: int) -> float:
-    seen = max(urn.copies[haplotype] - urn.discount, 0)
-    return float(seen + urn.new_copies * urn.novel[half, haplotype])
+def _lineage_margins(haplotypes: Array, candidates: Candidates, width: int) -> Array:
+    """[loci, width]: each allele's share of the lineages, and last that of all the unseen ones.
 
-
-@helper
-def _strand_weight(urn: _Urn, strand: Row, half: int) -> float:
-    seen = strand.copies - urn.discount * strand.distinct
-    return float(seen + urn.new_copies * strand.novel[half])
+    By Good and Turing's rule, the unseen have about the share of the alleles that are seen once.
+    """
+    counts = np.zeros((len(candidates.loci), width))
+    for at, (locus, margin) in enumerate(zip(candidates.loci, candidates.margins, strict=True)):
+        typed, unseen = locus.is_typed[locus.typing], len(margin)
+        counts[at] = np.bincount(haplotypes[:, at] + 1, minlength=width + 1)[1:]  # less UNKNOWN
+        counts[at, :unseen] += margin * unseen  # one more for each allele, on average
+        counts[at, unseen] = np.count_nonzero(margin * 2 * typed.sum() < 1.5) + 1e-9
+    margins: Array = counts / counts.sum(axis=1, keepdims=True)
+    return margins
 
 
 @kernel
-def _fill(strands: Lists, urn: _Urn, unlisted: Array, tally: Tally, part: float) -> None:
-    for number in range(len(urn.strands)):
-        copies = distinct = 0
-        for member in range(strands.first[number], strands.first[number + 1]):
-            copies += urn.copies[strands.items[member]]
-            distinct += urn.copies[strands.items[member]] > 0
-        urn.strands[number].copies, urn.strands[number].distinct = copies, distinct
-        tally.unlisted[number] += part * urn.new_copies * unlisted[number]
-    for haplotype in range(len(urn.copies)):
-        for half in range(_HALVES):
-            tally.haplotypes[haplotype] += part * _haplotype_weight(urn, haplotype, half) / _HALVES
-
-
-@helper
-def _add(draws: Array, change: int, urn: _Urn) -> None:
-    """No haplotype is in two strands of one kind, so this keeps that kind's strands right."""
-    for draw in draws:
-        if draw.haplotype != _UNLISTED:
-            before, strand = urn.copies[draw.haplotype], urn.strands[draw.strand]
-            urn.copies[draw.haplotype] += change
-            strand.copies += change
-            strand.distinct += change * (before == 0 or before + change == 0)
-
-
-@helper
-def _draw_member(strands: Lists, urn: _Urn, strand: int, half: int, uniform: float) -> int:
-    left = uniform * _strand_weight(urn, urn.strands[strand], half)
-    for member in strands.items[strands.first[strand] : strands.first[strand + 1]]:
-        left -= _haplotype_weight(urn, member, half)
-        if left < 0:
-            return int(member)
-    return _UNLISTED
-
-
-@helper
-def _weigh_phases(pairs: Array, urn: _Urn, kind: int, chances: Array) -> float:
-    """Write each phase's probability, and return how many new haplotypes a person would have."""
-    half, total = kind % _HALVES, urn.dropped[kind] * urn.new_copies**2
-    new = 2 * total
-    for at in range(len(pairs)):
-        one, other = urn.strands[pairs[at, 0]], urn.strands[pairs[at, 1]]
-        left, right = _strand_weight(urn, one, half), _strand_weight(urn, other, half)
-        orders = 1 + (pairs[at, 0] != pairs[at, 1])
-        chances[at] = orders * left * right
-        total += chances[at]
-        new += orders * urn.new_copies * (one.novel[half] * right + left * other.novel[half])
-    for at in range(len(pairs)):
-        chances[at] /= total
-    return float(new / total)
+def _weigh_strands(phases: Lists, strands: Strands, novelty: _Novelty) -> None:
+    for kind in range(len(phases.first) - 1):
+        half, pattern = kind % HALVES, novelty.pattern
+        tree = novelty.trees[half]
+        for phase in range(phases.first[kind], phases.first[kind + 1]):
+            for side in range(2):
+                strand = phases.items[phase, side]
+                if novelty.chances[strand, half] > 0:
+                    continue
+                start_pattern(pattern, strands, strand)
+                novelty.chances[strand, half] = (
+                    weigh(pattern, tree)
+                    if strands.is_vague[strand]
+                    else chance_of(pattern.alleles[:, 0], tree)
+                )
 
 
 @kernel
 def _sweep(
-    phases: Phases, urn: _Urn, uniforms: Array, draws: Array, tally: Tally, part: float
-) -> float:
-    """Replace ``draws``, and return how many of them are expected to be new haplotypes."""
-    first, before = phases.pairs.first, draws.copy()
-    chances, new, start = np.empty(len(phases.pairs.items)), 0.0, 0
-    for kind in range(len(phases.people)):
-        end, pairs = (
-            start + int(phases.people[kind]),
-            phases.pairs.items[first[kind] : first[kind + 1]],
-        )
-        _add(before[2 * start : 2 * end], -1, urn)
-        new += phases.people[kind] * _weigh_phases(pairs, urn, kind, chances)
-        for at in range(len(pairs)):
-            tally.phases[first[kind] + at] += part * chances[at]
-        for person in range(start, end):
-            left, at = uniforms[person, 2], 0
-            while at < len(pairs) and left >= chances[at]:
-                left, at = left - chances[at], at + 1
+    kinds: _Kinds,
+    urn: Urn,
+    lineages: int,
+    strands: Strands,
+    novelty: _Novelty,
+    copies: Array,
+    tally: Tally,
+    part: float,
+    seed: int,
+) -> int:
+    """A kind's people leave together, so that a duplicated row does not confirm its own phase."""
+    np.random.seed(seed)
+    chances, end = np.empty(len(kinds.phases.items)), 0
+    for kind in range(len(kinds.people)):
+        start, end, half = end, end + 2 * kinds.people[kind], kind % HALVES
+        pairs = items_of(kinds.phases, kind)
+        for at in range(start, end):
+            if copies[at].lineage != NONE:
+                urn.lineages[copies[at].lineage].copies -= 1
+                post(urn, copies[at].lineage)
+                copies[at].lineage = NONE
+        _weigh_phases(kinds, kind, urn, novelty.chances, strands.is_vague, chances, tally, part)
+        for person in range(start, end, 2):
+            left, phase = np.random.random(), 0
+            while phase < len(pairs) and left >= chances[phase]:
+                left, phase = left - chances[phase], phase + 1
+            if phase == len(pairs):
+                continue
             for side in range(2):
-                draw, uniform = draws[2 * person + side], uniforms[person, side]
-                draw.haplotype = _UNLISTED
-                if at < len(pairs):
-                    draw.strand = strand = pairs[at, side]
-                    draw.haplotype = _draw_member(
-                        phases.strands, urn, strand, kind % _HALVES, uniform
-                    )
-                    if draw.haplotype == _UNLISTED:  # it weighs as any lone copy does
-                        tally.unlisted[strand] += part * (1 - urn.discount)
-        _add(before[2 * start : 2 * end], 1, urn)
-        start = end
-    return new
+                copy = copies[person + side]
+                copy.strand = strand = pairs[phase, side]
+                founding = urn.weights.new * novelty.chances[strand, half]
+                copy.lineage = draw_lineage(urn, urn.strands[strand], founding)
+                if copy.lineage == NONE:
+                    start_pattern(novelty.pattern, strands, strand)
+                    if strands.is_vague[strand]:
+                        weigh(novelty.pattern, novelty.trees[half])
+                    draw(novelty.pattern, novelty.trees[half], urn.haplotypes[lineages])
+                    enter(urn, strands, lineages)
+                    copy.lineage, lineages = lineages, lineages + 1
+                urn.lineages[copy.lineage].copies += 1
+                post(urn, copy.lineage)
+    return lineages
+
+
+@helper
+def _weigh_phases(
+    kinds: _Kinds,
+    kind: int,
+    urn: Urn,
+    novel: Array,
+    is_vague: Array,
+    chances: Array,
+    tally: Tally,
+    part: float,
+) -> None:
+    """Write the probability of each of a kind's phases, and tally it."""
+    pairs, half = items_of(kinds.phases, kind), kind % HALVES
+    total = kinds.dropped[kind] * urn.weights.new**2
+    for at in range(len(pairs)):
+        one, other = pairs[at, 0], pairs[at, 1]
+        left = weight_of(urn, urn.strands[one]) + urn.weights.new * novel[one, half]
+        right = weight_of(urn, urn.strands[other]) + urn.weights.new * novel[other, half]
+        chances[at] = (1 + (one != other)) * left * right
+        total += chances[at]
+    for at in range(len(pairs)):
+        chances[at] /= total
+    if not part:
+        return
+    for at in range(len(pairs)):
+        tally.phases[kinds.phases.first[kind] + at] += part * chances[at]
+        for side in range(2):
+            strand = pairs[at, side]
+            if is_vague[strand] and chances[at] > _LEAST_CHANCE:
+                whole = weight_of(urn, urn.strands[strand]) + urn.weights.new * novel[strand, half]
+                tally.used[strand, half] += part * chances[at]
+                tally_lineages(urn, urn.strands[strand], part * chances[at] / whole)
+
+
+@kernel
+def _redraw(
+    haplotypes: Array, shared: int, strands: Strands, novelty: _Novelty, copies: Array
+) -> None:
+    """Give each of the first ``shared`` lineages a haplotype that fits all its carriers."""
+    latest, earlier = np.full(len(haplotypes), NONE), np.empty(len(copies), np.int32)
+    for at in range(len(copies)):
+        if copies[at].lineage != NONE:
+            earlier[at], latest[copies[at].lineage] = latest[copies[at].lineage], at
+    for lineage, at in enumerate(latest[:shared]):
+        tree = novelty.trees[copies[at].half]
+        start_pattern(novelty.pattern, strands, copies[at].strand)
+        while at != NONE and narrow(novelty.pattern, strands, copies[at].strand):
+            at = earlier[at]
+        if at == NONE:
+            weigh(novelty.pattern, tree)
+            draw(novelty.pattern, tree, haplotypes[lineage])

@@ -38,17 +38,18 @@ class Effort(NamedTuple):
 
 
 class Candidates(NamedTuple):
-    """All that the search chose from."""
+    """All the phases that the search chose from. The loci are in the order that it added them."""
 
     stage: Stage
-    haplotypes: Array  # [haplotypes, loci]: their alleles
-    frequencies: Array  # at the maximum, so most are 0
+    loci: Sequence[Locus]
     margins: list[Array]  # each locus's allele frequencies
-    log_chances: Array  # [kinds]: of their typings, if loci were independent
+    haplotypes: Array  # [haplotypes, loci]: the alleles of those at the maximum
+    frequencies: Array
+    given: Array  # the loci in the order that they were given
 
 
 class Fit(NamedTuple):
-    stage: Stage
+    phases: Phases
     haplotypes: Array  # [haplotypes, loci]: their alleles, the commonest first
     summit: Summit
     log_likelihoods: list[float]  # the best after each start
@@ -61,17 +62,10 @@ class Margin(NamedTuple):
     stage: Stage
     frequencies: Array  # of its alleles
 
-    def log_chances(self) -> Array:
-        """Of each person's typing."""
-        phases = self.stage.phases
-        chances = phases.pairs.sums(phases.joint(phases.strand_frequencies(self.frequencies)))
-        logs: Array = np.log(chances)[self.stage.kind]
-        return logs
-
 
 def fit_margin(locus: Locus) -> Margin:
     even = np.full(len(locus.alleles), 1 / len(locus.alleles))
-    extension = Extension(Stage.before_any_locus(len(locus.typing)), locus, even)
+    extension = Extension(Stage.before_any_locus(locus), locus, even)
     stage = extension.with_haplotypes(np.arange(len(locus.alleles)))
     frequencies = climb(stage.phases, even, _FINE / 100).frequencies
     return Margin(stage, np.maximum(frequencies, 1e-12))
@@ -80,34 +74,25 @@ def fit_margin(locus: Locus) -> Margin:
 def fit_haplotypes(loci: Sequence[Locus], margins: Sequence[Margin], effort: Effort) -> Fit:
     # The vaguest loci come last, when the others have settled most phases.
     order = sorted(range(len(loci)), key=lambda at: _vagueness(margins[at].stage.phases))
-    loci, margins = [loci[at] for at in order], [margins[at] for at in order]
+    loci, alleles = [loci[at] for at in order], [margins[at].frequencies for at in order]
     for locus in loci:
         if locus.blocks.sizes()[locus.typing].sum() > MOST_PHASES:
             raise TooAmbiguousError(locus, f"{MOST_PHASES:,} phases")
-    stage, haplotypes, guess = _grow(loci, margins)
+    stage, haplotypes, guess = _grow(loci, alleles)
     summit, heights = _search(stage.phases, guess, effort)
-    log_chances = np.empty(len(stage.phases.people))
-    log_chances[stage.kind] = sum(margin.log_chances() for margin in margins)
-    given = np.argsort(order)
-    candidates = Candidates(
-        stage,
-        haplotypes[:, given],
-        summit.frequencies,
-        [margins[at].frequencies for at in given],
-        log_chances,
-    )
-    kept = _present(stage.phases, summit.frequencies)
-    stage = stage._replace(phases=stage.phases.with_haplotypes(kept))
+    kept, given = _present(stage.phases, summit.frequencies), np.argsort(order)
     haplotypes, start = haplotypes[kept], summit.frequencies[kept]
+    candidates = Candidates(stage, loci, alleles, haplotypes, start, given)
+    phases = stage.phases.with_haplotypes(kept)
     with suppress(TooAmbiguousError):  # then the likely phases have to do
-        stage, haplotypes, start = _all_phases(loci, margins, haplotypes, start)
-    summit = climb(stage.phases, start, _FINE)
-    kept = _present(stage.phases, summit.frequencies)
-    stage = stage._replace(phases=stage.phases.with_haplotypes(kept))
-    summit = climb(stage.phases, summit.frequencies[kept], _FINE)
+        phases, haplotypes, start = _all_phases(loci, alleles, haplotypes, start)
+    summit = climb(phases, start, _FINE)
+    kept = _present(phases, summit.frequencies)
+    phases = phases.with_haplotypes(kept)
+    summit = climb(phases, summit.frequencies[kept], _FINE)
     ranks = np.argsort(-summit.frequencies.round(12), kind="stable")
     return Fit(
-        stage._replace(phases=stage.phases.reordered(ranks)),
+        phases.reordered(ranks),
         haplotypes[kept][ranks][:, given],
         summit._replace(frequencies=summit.frequencies[ranks]),
         heights,
@@ -122,19 +107,23 @@ def _vagueness(phases: Phases) -> float:
     )
 
 
-def _grow(loci: Sequence[Locus], margins: Sequence[Margin]) -> tuple[Stage, Array, Array]:
+def _grow(loci: Sequence[Locus], margins: Sequence[Array]) -> tuple[Stage, Array, Array]:
     """The likely phases, their haplotypes, and a guess at the frequencies."""
-    stage, guess = Stage.before_any_locus(len(loci[0].typing)), np.ones(1)
+    stage, guess = Stage.before_any_locus(loci[0]), np.ones(1)
     haplotypes = np.zeros((1, 0), np.int16)
     for locus, margin in zip(loci, margins, strict=True):
         if haplotypes.shape[1]:
             guess = _smoothed(stage.phases, guess)
-            stage = stage._replace(phases=_likely_phases(stage, guess, locus))
-        extension = Extension(stage, locus, margin.frequencies)
+            kept = _likely_phases(stage, guess, locus)
+            if not kept.all():
+                chances, kinds = stage.unlinked_chances(loci, margins), stage.phases.pairs
+                coverage = stage.coverage * kinds.sums(chances * kept) / kinds.sums(chances)
+                stage = stage.with_phases(kept)._replace(coverage=coverage)
+        extension = Extension(stage, locus, margin)
         keys = extension.propose(guess, _PROPOSALS)
         parents, alleles = np.divmod(keys, len(locus.alleles))
         haplotypes = np.column_stack([haplotypes[parents], alleles.astype(np.int16)])
-        guess = guess[parents] * margin.frequencies[alleles]
+        guess = guess[parents] * margin[alleles]
         del parents, alleles
         stage = extension.with_haplotypes(keys, guess)
         del extension
@@ -155,19 +144,19 @@ def _smoothed(phases: Phases, guess: Array) -> Array:
     return smoothed
 
 
-def _likely_phases(stage: Stage, frequencies: Array, locus: Locus) -> Phases:
+def _likely_phases(stage: Stage, frequencies: Array, locus: Locus) -> Array:
     """Each kind's best phase, and the likeliest of its others that have room to be extended."""
     phases, typings = stage.phases, len(locus.is_typed)
     room = np.clip(_PHASES_PER_PERSON * len(stage.kind), _FEWEST_PHASES, _MOST_PHASES)
     parents, typing = np.divmod(distinct(stage.kind * typings + locus.typing), typings)
     growth = np.bincount(parents, 2 * locus.blocks.sizes()[typing]).repeat(phases.pairs.sizes())
     if growth.sum() <= room:
-        return phases
+        return np.ones(len(growth), bool)
     chances = phases.posteriors(frequencies)
     chances[phases.pairs.largest(chances)] = np.inf
     order, kept = np.argsort(-chances, kind="stable"), np.isinf(chances)
     kept[order[growth[order].cumsum() <= room]] = True
-    return phases.with_phases(kept)
+    return kept
 
 
 def _search(phases: Phases, guess: Array, effort: Effort) -> tuple[Summit, list[float]]:
@@ -204,11 +193,11 @@ def _present(phases: Phases, frequencies: Array) -> Array:
 
 
 def _all_phases(
-    loci: Sequence[Locus], margins: Sequence[Margin], haplotypes: Array, frequencies: Array
-) -> tuple[Stage, Array, Array]:
+    loci: Sequence[Locus], margins: Sequence[Array], haplotypes: Array, frequencies: Array
+) -> tuple[Phases, Array, Array]:
     """Every phase that these haplotypes allow, and them and their frequencies in its order."""
-    stage, place = Stage.before_any_locus(len(loci[0].typing)), np.zeros(len(haplotypes), np.int64)
+    stage, place = Stage.before_any_locus(loci[0]), np.zeros(len(haplotypes), np.int64)
     for locus, margin, alleles in zip(loci, margins, haplotypes.T, strict=True):
         keys, place = np.unique(place * len(locus.alleles) + alleles, return_inverse=True)
-        stage = Extension(stage, locus, margin.frequencies).with_haplotypes(keys)
-    return stage, haplotypes[place.argsort()], frequencies[place.argsort()]
+        stage = Extension(stage, locus, margin).with_haplotypes(keys)
+    return stage.phases, haplotypes[place.argsort()], frequencies[place.argsort()]

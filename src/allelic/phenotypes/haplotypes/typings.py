@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 Alleles = frozenset[str]  # one copy is any of these; empty if it is untyped
-Typing = frozenset[tuple[Alleles, Alleles]]  # the genotype is any of these
+Typing = tuple[tuple[Alleles, Alleles], ...]  # the genotype is any of these
 
 UNTYPED: Alleles = frozenset()
 MOST_GENOTYPES, MOST_CHOICES = 200, 1000  # between the | of a typing, and between the / of a copy
@@ -52,7 +52,7 @@ class Nomenclature:
         if any(len(copies) > 2 for copies in genotypes):
             raise ValueError(f"{text[:80]!r} has more than two copies of {self._locus}")
         padded = ([*copies, ""] for copies in genotypes)
-        return frozenset((self._copy(one), self._copy(other)) for one, other, *_ in padded)
+        return tuple((self._copy(one), self._copy(other)) for one, other, *_ in padded)
 
     def stray_word(self) -> str | None:
         """A name such as "failed" among numbered alleles. NNNN, a gene that is absent, is none."""
@@ -111,7 +111,7 @@ def refined(typing: Typing, finer: dict[str, Alleles]) -> Typing:
     def refine(copy: Alleles) -> Alleles:
         return UNTYPED.union(*(finer.get(name, {name}) for name in copy))
 
-    return frozenset((refine(one), refine(other)) for one, other in typing)
+    return tuple((refine(one), refine(other)) for one, other in typing)
 
 
 def _too_many(limit: str) -> str:
