@@ -281,3 +281,21 @@ def test_another_layout_of_htslibs_records_is_refused(monkeypatch):
     monkeypatch.setattr(htslib_variants, "RECORD", shifted)
     with pytest.raises(AllelicError, match="not as expected"):
         htslib_variants._check_layout.__wrapped__()
+
+
+@pytest.mark.parametrize("kind", ["v", "b"])
+def test_local_likelihoods_read_as_the_pl_that_they_stand_for(tmp_path, kind):
+    local = "0/1:1:9,0,30 0/3:3:9,0,30 2/3:2,3:20,8,12,7,0,15 2:2:6,0 0/0:.:0 0/0:2:0,3,25"
+    whole = (
+        "0/1:9,0,30,.,.,.,.,.,.,. 0/3:9,.,.,.,.,.,0,.,.,30 2/3:20,.,.,8,.,12,7,.,0,15 2:6,.,0,. "
+        "0/0:. 0/0:0,.,.,3,.,25,.,.,.,."
+    )
+    declared = "".join(
+        f'##FORMAT=<ID={name},Number=.,Type=Integer,Description="">\n' for name in ("LAA", "LPL")
+    )
+    found, expected = (
+        site_freq(write(tmp_path, vcf_text(record).replace("#CHROM", f"{declared}#CHROM"), kind))
+        for record in (f"C,G,T GT:LAA:LPL {local}", f"C,G,T GT:PL {whole}")
+    )
+    assert set(found["source"]) == {"LPL+GT"}
+    assert_frame_equal(found.drop("source"), expected.drop("source"))

@@ -17,6 +17,7 @@ from allelic.sites.evidence import (
     CELL,
     FINE,
     GT,
+    LPL,
     MAX_ALLELES,
     MAX_GENOTYPES,
     MAX_LIKELIHOODS,
@@ -72,17 +73,15 @@ def estimate_sites(sites: Array, fields: Fields, members: Members) -> Estimates:
         *np.full((2, len(sites), groups), np.nan),
         *np.full((2, alleles.sum(), groups), np.nan),
     )
-    genotypes = np.maximum(
-        _most_genotypes(alleles, fields.widths[:, GT]), fields.widths.max(axis=1)
-    )
+    ploidy = np.maximum(fields.widths[:, GT], 2 * (fields.widths[:, LPL] > 0))
+    genotypes = np.maximum(_most_genotypes(alleles, ploidy), fields.widths.max(axis=1))
     samples = int(np.diff(members.bounds).max())
     size_class = np.log2(genotypes.clip(_FEW_GENOTYPES)).round(1)
     for chosen in (np.flatnonzero(size_class == size) for size in np.unique(size_class)):
         widest = int(min(genotypes[chosen].max(initial=_DIPLOID_GENOTYPES), MAX_GENOTYPES))
         most = int(min(alleles[chosen].max(), MAX_ALLELES))
-        rows = (
-            samples + 4 * widest
-        )  # a GP adds to a row for each genotype, in each of a few ploidies
+        # A GP adds to a row for each genotype, in each of a few ploidies.
+        rows = samples + 4 * widest
         work = new_workspace(min(rows, MAX_LIKELIHOODS // widest), widest, most)
         evidence, cell = new_evidence(samples, widest, work.repeats), np.zeros(1, CELL)
         fits, copies = np.empty((2, 2, most))
@@ -150,18 +149,18 @@ def _estimate_cell(
 def _fit_both_models(alleles: int, fits: Floats, work: Workspace) -> tuple[float, float]:
     """Fit with F = 0 and with F free. Returns F and the likelihood-ratio test's p-value."""
     inbreeding = gain = 0.0
-    for bound in range(2):
+    for bound in range(2):  # on either side of F. A loop, so that ``fit`` is compiled in only once
         frequencies = fits[bound]
         for allele in range(alleles):
             frequencies[allele] = fits[0, allele] if bound else 1 / alleles
         inbreeding, log_likelihood = fit(alleles, -float(bound), float(bound), frequencies, work)
-        gain = log_likelihood - gain
+        gain = log_likelihood - gain  # at the end, the second fit's less the first's
         blocks, present = work.block_count[0], 0
         for allele in range(alleles):
             present += frequencies[allele] > 0
         if present < 2 or blocks == 0 or work.blocks[blocks - 1, PLOIDY] == 1:
             return math.nan, math.nan
-    return inbreeding, math.erfc(math.sqrt(max(gain, 0.0)))
+    return inbreeding, math.erfc(math.sqrt(max(gain, 0.0)))  # chi-square, one degree of freedom
 
 
 @helper

@@ -13,6 +13,7 @@ from allelic.jit.compiled import Array, Row, helper, row_type
 from allelic.jit.native import leading_zeros
 from allelic.sites.values import (
     from_dosage,
+    from_local,
     from_phred,
     from_probabilities,
     implied_ploidy,
@@ -22,9 +23,9 @@ from allelic.sites.values import (
     without_unspecified,
 )
 
-SOURCES = ("PL", "GL", "GP", "DS", "GT")  # by falling merit
-FIELDS = (*SOURCES, "GQ", "DP", "AD")  # the last three can show that a GT is no call
-PL, GL, GP, DS, GT, GQ, DP, AD = range(len(FIELDS))
+SOURCES = ("PL", "LPL", "GL", "GP", "DS", "GT")  # by falling merit
+FIELDS = (*SOURCES, "LAA", "GQ", "DP", "AD")  # the last three can show that a GT is no call
+PL, LPL, GL, GP, DS, GT, LAA, GQ, DP, AD = range(len(FIELDS))
 MAX_ALLELES, MAX_GENOTYPES = 500, 33_000
 MAX_LIKELIHOODS = 50_000_000  # genotypes times the distinct samples of a group
 
@@ -57,6 +58,7 @@ class Evidence(NamedTuple):
     row_of_called: Ints  # [ploidies, genotypes]: perhaps stale, which ``called`` then shows
     genotypes: Ints  # scratch for three genotypes or lists of alleles
     kept: Array  # [genotypes]: a sample's values without <NON_REF>
+    unfolded: Array  # [MAX_GENOTYPES]: a sample's LPL as PL
     shares: Floats  # [genotypes]
     hashes: Ints  # [samples]
     slots: Array  # of _SLOT: the latest distinct sample with each hash
@@ -73,6 +75,7 @@ def new_evidence(samples: int, genotypes: int, repeats: Floats) -> Evidence:
         np.zeros((MAX_PLOIDY + 1, genotypes), np.int64),
         np.empty((3, MAX_ALLELES + 1), np.int64),
         np.empty(genotypes, np.float32),
+        np.empty(MAX_GENOTYPES, np.float32),
         np.empty(genotypes),
         np.empty(samples, np.int64),
         np.zeros(4 << samples.bit_length(), _SLOT),
@@ -112,7 +115,7 @@ def _tally(fields: Fields, samples: Ints, site: int, out: Evidence) -> int:
             values = fields.values[fields.starts[site, field] + column :]
             for index in range(len(samples)):
                 value = values[np.uint64(samples[index] * width)]
-                bits = np.float32(value if field <= GT else min(value, 1)).view(np.int32)
+                bits = np.float32(value if field <= LAA else min(value, 1)).view(np.int32)
                 hashes[index] = (hashes[index] >> 29 ^ hashes[index] * _MIXER) + bits
     mask, kinds = len(out.slots) - 1, 0
     for index in range(len(samples)):  # with no branch, since half of the samples can be new
@@ -132,8 +135,18 @@ def _add_sample(fields: Fields, only_called: bool, repeats: int, cell: Row, out:
     called = fields.values[sample_span(fields, cell.site, GT, cell.sample)]
     for source in range(GT if only_called else PL, GT):
         values = fields.values[sample_span(fields, cell.site, source, cell.sample)]
-        if not (is_missing(values) or (source == DS and cell.alleles > 2)):
-            return _add_uncertain(values, source, stated_ploidy(called), repeats, cell, out)
+        # A sample whose only local allele is REF has one LPL, which compares nothing.
+        if (
+            is_missing(values)
+            or (source == DS and cell.alleles > 2)
+            or (source == LPL and len(values) == 1)
+        ):
+            continue
+        if source == LPL:
+            local = fields.values[sample_span(fields, cell.site, LAA, cell.sample)]
+            alleles = cell.alleles + (cell.unspecified > 0)
+            values = out.unfolded[: from_local(values, local, alleles, out.genotypes, out.unfolded)]
+        return _add_uncertain(values, source, stated_ploidy(called), repeats, cell, out)
     if len(called) > MAX_PLOIDY:
         return TOO_COMPLEX
     ploidy = sort_called(called, cell, out.genotypes[0])
@@ -168,7 +181,7 @@ def _add_uncertain(
     if ploidy == 0 or stated not in (0, ploidy):
         return BAD_COUNT
     genotypes = genotype_count(cell.alleles, ploidy)
-    if ploidy > MAX_PLOIDY or genotypes > MAX_GENOTYPES:
+    if ploidy > MAX_PLOIDY or genotypes > len(out.shares):
         return TOO_COMPLEX
     if cell.unspecified and source != DS:
         without_unspecified(values, ploidy, cell, out.genotypes, out.kept[:genotypes])

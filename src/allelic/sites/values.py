@@ -82,6 +82,29 @@ def without_unspecified(values: Array, ploidy: int, cell: Row, scratch: Ints, ou
 
 
 @helper
+def from_local(values: Array, local: Array, alleles: int, scratch: Ints, out: Array) -> int:
+    """Write an LPL as a PL that lacks other alleles' genotypes. Returns its length, or 0 if bad.
+
+    ``local`` is the sample's LAA, which numbers the ALT alleles that the LPL is for.
+    """
+    genotype, listed, ploidy = scratch[0], scratch[1], implied_ploidy(len(local) + 1, len(values))
+    for allele in local:
+        if not 0 < allele < alleles:
+            return 0
+    if not 0 < ploidy <= MAX_PLOIDY or genotype_count(alleles, ploidy) > len(out):
+        return 0
+    for index in range(genotype_count(alleles, ploidy)):
+        out[index] = math.nan
+    first_genotype(genotype, ploidy)
+    for value in values:
+        for copy in range(ploidy):
+            _insert(int(local[genotype[copy] - 1]) if genotype[copy] else 0, listed, copy)
+        out[genotype_index(listed, ploidy)] = value
+        next_genotype(genotype, ploidy)
+    return genotype_count(alleles, ploidy)
+
+
+@helper
 def from_phred(values: Array, to_phred: float, out: Floats) -> bool:
     """Write linear likelihoods, and say whether they differ. A missing one is the worst."""
     best, worst = math.inf, -math.inf
