@@ -19,7 +19,9 @@ from allelic.mixture.selection import Selection
 from allelic.mixture.settings import FitOptions, Priors
 from allelic.mixture.steps import Floats, bayes, floats
 
-_NUDGE, _AXES, (_I, _J) = 1e-4, np.eye(COORDINATES), np.triu_indices(COORDINATES, 1)
+_NUDGE = 1e-4  # of a coordinate, for derivatives by differences
+_AXES, (_I, _J) = np.eye(COORDINATES), np.triu_indices(COORDINATES, 1)
+# Ahead and behind on each axis, ahead on each two, and not at all.
 _NUDGES = _NUDGE * np.vstack([_AXES, -_AXES, _AXES[_I] + _AXES[_J], np.zeros(COORDINATES)])
 _WIDTH = 80  # Newton's variables are pairs of shares, each linear in a coordinate from −40 to 40
 _PAIRS = np.kron(_AXES, [_WIDTH / 2, -_WIDTH / 2])
@@ -86,9 +88,8 @@ class Posterior:
         jacobian = (ahead - behind) / (2 * _NUDGE)
         bend = np.diag((ahead + behind) @ gradient)
         bend[_I, _J] = bend[_J, _I] = (both - ahead[_I] - ahead[_J]) @ gradient
-        return jacobian @ gradient, jacobian[:, :-1] @ hessian @ jacobian[
-            :, :-1
-        ].T + bend / _NUDGE**2
+        of_classes = jacobian[:, :-1]  # the last column is the prior's
+        return jacobian @ gradient, of_classes @ hessian @ of_classes.T + bend / _NUDGE**2
 
     def take(self, columns: Ints) -> Self:
         return self
@@ -139,8 +140,5 @@ def _shoulder(point: _Point, table: Selection) -> float:
         return 0.0
     members = point.gamma[MINOR] * point.loci
     clear = point.classes.model().call(table.ref_count, table.depth).is_snv
-    return (
-        float(fraction)
-        if members[~clear].sum() > max(members[clear].sum(), _SHOULDER_LOCI)
-        else 0.0
-    )
+    is_lost = members[~clear].sum() > max(members[clear].sum(), _SHOULDER_LOCI)
+    return float(fraction) if is_lost else 0.0

@@ -53,6 +53,5 @@ def _misfit(plain: Fit, robust: Fit, counts: Histogram, table: Selection) -> str
         return ""
     ours, theirs = (fit.caller.call(counts.ref_count, counts.depth) for fit in (plain, robust))
     differ = (ours.is_snv != theirs.is_snv) | (ours.is_snv & (ours.genotypes != theirs.genotypes))
-    return (
-        f"{fault}, and changes {counts.loci[differ].sum():,} of the calls" if differ.any() else ""
-    )
+    changed = counts.loci[differ].sum()
+    return f"{fault}, and changes {changed:,} of the calls" if changed else ""

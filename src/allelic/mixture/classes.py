@@ -124,9 +124,8 @@ def starts(settings: FitOptions, table: Selection) -> list[Floats]:
 
     def start(mu_aa: float, places: dict[str, float]) -> Floats:
         place = floats([places.get(name, 0.5) for name in _RANGES])
-        place[:3] = ((logit([mu_aa, *mu[1:]]) - _LOWEST[:3]) / (_HIGHEST - _LOWEST)[:3]).clip(
-            0.05, 0.9
-        )
+        means = (logit([mu_aa, *mu[1:]]) - _LOWEST[:3]) / (_HIGHEST - _LOWEST)[:3]
+        place[:3] = means.clip(0.05, 0.9)  # at the end of its range, a coordinate has no slope
         return np.append(np.log(pi[1:] / pi[0]), logit(place))
 
     noisy = {"rho AA": 0.9, "minor share": 0.2, "minor fraction": 0.8}

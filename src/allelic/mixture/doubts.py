@@ -11,7 +11,7 @@ from allelic.mixture.steps import bayes
 
 # Under a right model at most this share of loci is so unlikely in every class.
 _OUTLIER = 1e-4
-_FEW_SHARE, _FEW_LOCI = 0.02, 10
+_FEW_SHARE, _FEW_LOCI = 0.02, 10  # so few loci raise no doubt
 
 
 def doubts(fit: Fit, histogram: Histogram, threshold: float) -> Iterator[str]:
@@ -39,8 +39,9 @@ def doubts(fit: Fit, histogram: Histogram, threshold: float) -> Iterator[str]:
             f"A group of loci with about {fit.shoulder:.1%} of non-reference reads runs into the "
             "noise, and is taken for errors. Variants at that fraction are missed."
         )
-    errors, none_clean = 1 - model.mu[AA], non_ref.all()
-    if fit.rounds and errors > MANY_ERRORS / (1 + none_clean) and loci[~called].sum() > few:
+    # A table in which every locus has a non-reference read is more likely a list of mutations.
+    errors, most_errors = 1 - model.mu[AA], MANY_ERRORS / 2 if non_ref.all() else MANY_ERRORS
+    if fit.rounds and errors > most_errors and loci[~called].sum() > few:
         yield (
             f"As much as {errors:.1%} of non-reference reads is taken for errors. If the table "
             "lists only mutations, they are missed: add loci without variants."

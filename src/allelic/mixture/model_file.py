@@ -15,12 +15,8 @@ from allelic.mixture.settings import GENOTYPES, by_class, weights
 FORMAT, VERSION = "allelic-mixture", 2
 MAX_BYTES, MAX_SUBCLASSES = 16 << 20, 100
 _LOWEST_RHO, _HIGHEST_RHO = 1e-9, 0.999
-_HOT_SPOTS_1 = {
-    "genotype": "AA",
-    "mu": 0.95,
-    "rho": 0.02,
-    "least_depth": 60,
-}  # version 1 fixed these
+# What version 1 fixed for its one class of hot spots.
+_HOT_SPOTS_1 = {"genotype": "AA", "mu": 0.95, "rho": 0.02, "least_depth": 60}
 
 
 class Saved(NamedTuple):
