@@ -13,11 +13,11 @@ from allelic.fitting.batch import Bools, Floats, Move, Objective, chunks, conver
 
 MAX_ROUNDS = 200
 _MAX_HALVINGS = 50
-_NEAR_ZERO = 1e-3
+_NEAR_ZERO = 1e-3  # a variable below this may be held at the boundary
 # These are relative to the size of the objective.
-_ROUNDING = 1e-14
+_ROUNDING = 1e-14  # a step may lose this much and still count as climbing
 _SETTLED = 1e-15  # a step that promises less than this is the last
-_FLAT = 1e-10
+_FLAT = 1e-10  # a direction with less curvature has none
 
 
 class _Chart(NamedTuple):

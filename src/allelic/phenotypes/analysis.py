@@ -21,8 +21,8 @@ from allelic.phenotypes.survey import Survey
 
 MOST_FULL_POPULATIONS = 1000
 MOST_PROFILED_PHENOTYPES = 100
-_AGREEMENT = 1e-5
-_INWARD = 1e-3
+_AGREEMENT = 1e-5  # a method that ends further from the maximum has fallen short
+_INWARD = 1e-3  # the share of the way to the centre that a start on an edge is moved
 
 
 @dataclass(frozen=True)

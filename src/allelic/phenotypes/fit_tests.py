@@ -13,8 +13,8 @@ from allelic.phenotypes.maximum import ascend, scatter
 from allelic.phenotypes.model import Model
 
 SMALL_COUNT = 5  # below this expected count, the chi-square distribution is not trusted
-_NOBODY = 1e-7
-_SAME_STATISTIC = 1e-7
+_NOBODY = 1e-7  # stands for no people, where they divide
+_SAME_STATISTIC = 1e-7  # values of G that differ by less are tied
 _MAX_SHARING_ROUNDS = 10_000
 _STARTS_PER_REPLICATE = 2
 _MOST_REPLICATED_COUNTS = 5_000_000
@@ -77,9 +77,8 @@ def hardy_weinberg(
         by_pattern(degrees, p > 0, possible),
         any_row(possible & (expected < SMALL_COUNT)),
     )
-    for column in np.flatnonzero(
-        tests.small & (tests.df > 0) & (bootstrap.replicates > 0)
-    ).tolist():
+    needs_bootstrap = tests.small & (tests.df > 0) & (bootstrap.replicates > 0)
+    for column in np.flatnonzero(needs_bootstrap).tolist():
         drawn = _draw(model, counts[:, column], expected[:, [column]], bootstrap)
         # Small samples repeat themselves, so each distinct one is fitted once.
         distinct, copies = np.unique(drawn, axis=1, return_inverse=True)
@@ -176,6 +175,7 @@ def _refit(model: Model, counts: Floats, truth: Floats) -> Floats:
 
 
 def _rank(tests: Tests, column: int, replicated: Floats) -> None:
+    """Replace a test's p-value with its statistic's rank among the replicates."""
     as_large = np.count_nonzero(replicated >= tests.statistic[column] - _SAME_STATISTIC)
     if len(replicated):
         tests.p_value[column] = (as_large + 1) / (len(replicated) + 1)

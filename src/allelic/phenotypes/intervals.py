@@ -24,7 +24,7 @@ _MAX_ROUNDS = 80
 _LONGEST_STRIDE = 3.0  # in ln λ
 _BALLAST = 4  # imagined people for each real one
 _OTHER_STARTS = 3
-_VAST = 1e8
+_VAST = 1e8  # imagined people for each real one, who take t as far as it can go
 _TOLERANCE = 1e-6  # in ln z
 
 

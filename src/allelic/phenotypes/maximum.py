@@ -16,8 +16,8 @@ from allelic.phenotypes.likelihood import Likelihood, em_step
 _EM_ROUNDS, _EM_ROUNDS_AMONG_HILLS = 3, 10
 _STARTS_ON_A_RIDGE, _STARTS_AMONG_HILLS = 8, 48
 _FEWEST_COPIES = 1e-6  # an allele with fewer expected copies is absent
-_SAME_POINT = 1e-4
-_MOST_RIVALS = 6
+_SAME_POINT = 1e-4  # maxima whose frequencies differ by less are one
+_MOST_RIVALS = 6  # of the highest maximum, that are kept for the intervals
 
 
 @dataclass(frozen=True)

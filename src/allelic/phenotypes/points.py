@@ -10,7 +10,7 @@ from allelic.phenotypes.model import Model
 from allelic.phenotypes.request import Frequencies
 from allelic.phenotypes.results import Point
 
-_SLACK = 1e-9
+_SLACK = 1e-9  # for rounding error
 _ROUNDED = 0.011  # thirds may be given as 0.33
 
 

@@ -66,10 +66,8 @@ class Study(Sequence[Estimate]):
         """Each pair of the populations whose sizes are known, with its test."""
         if not (compared := self.compared):
             return []
-        names, tests = (
-            self.survey.names,
-            zip(*(own.tolist() for own in compared.tests), strict=True),
-        )
+        names = self.survey.names
+        tests = zip(*(own.tolist() for own in compared.tests), strict=True)
         return [
             Comparison(names[first], names[second], g, df, p, p_value_method(n, small), adjusted)
             for (first, second), (g, df, p, small, n), adjusted in zip(

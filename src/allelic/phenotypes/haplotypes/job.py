@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from allelic.errors import AllelicError, UsageError
-from allelic.files.output import StrPath, check_outputs
+from allelic.files.output import StrPath
 from allelic.files.table_writer import dialect_of, format_frame, format_rows, open_output
 from allelic.files.tables import Frame
 from allelic.jit.compiled import Array
@@ -19,6 +19,7 @@ from allelic.phenotypes.haplotypes.results import Haplotypes, HaplotypeStudy, sp
 from allelic.phenotypes.haplotypes.search import Effort, fit_haplotypes, fit_margin
 from allelic.phenotypes.haplotypes.typings import says_something
 from allelic.phenotypes.haplotypes.uncertainty import standard_errors
+from allelic.phenotypes.job import check_paths
 
 MOST_POPULATIONS, MOST_STARTS = 1000, 10_000
 
@@ -49,12 +50,8 @@ def haplotypes(
         raise UsageError(f"`starts` must lie from 1 to {MOST_STARTS:,}")
     if seed < 0:
         raise UsageError("`seed` must be 0 or more")
-    if report == "-" or [output, pairs, json].count("-") > 1:
-        raise UsageError("only one of `output`, `pairs` and `json` can go to standard output")
-    for table in filter(None, (output, pairs)):
-        dialect_of(table)
-    check_outputs(
-        [output, pairs, json, report], [data] if isinstance(data, str | os.PathLike) else []
+    check_paths(
+        [output, pairs], json, report, [data if isinstance(data, str | os.PathLike) else None]
     )
 
     study = _study(read_people(data, reading), starts, seed)

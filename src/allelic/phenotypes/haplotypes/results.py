@@ -56,7 +56,7 @@ class Haplotypes:
 
     def pairs_in_parts(self) -> Iterator[pl.DataFrame]:
         listed, chances, haplotypes = likely_pairs(self._candidates, self._seed)
-        sizes = listed.sizes()
+        sizes, names = listed.sizes(), ("haplotype_1", "haplotype_2")
         for start in range(0, self.people, _PEOPLE_AT_ONCE):
             kinds = self._candidates.stage.kind[start : start + _PEOPLE_AT_ONCE]
             person = np.arange(len(kinds)).repeat(sizes[kinds])
@@ -68,6 +68,8 @@ class Haplotypes:
                 haplotype_1=one,
                 haplotype_2=other,
                 probability=chances[at],
+            ).with_columns(
+                haplotype_1=pl.min_horizontal(names), haplotype_2=pl.max_horizontal(names)
             )
 
     def __repr__(self) -> str:
