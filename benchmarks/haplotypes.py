@@ -121,7 +121,8 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
     masked = pl.concat(judged_by_masking(demo, loci, 0.1, seed) for seed in seeds)
     yield stated_and_right("hla.demo, 10% of loci hidden", masked)
     people = bench.size(1_000_000, quick=2000)
+    outputs = "-o", out, "--json", fit, "--pairs", bench.scratch / "pairs.csv"
+    bench.measure(allelic("freq", "haplotypes", donors(100), *outputs))  # compiles the sampler
     for untyped in (0.0, 0.05):
-        outputs = "-o", out, "--json", fit, "--pairs", bench.scratch / "pairs.csv"
         command = allelic("freq", "haplotypes", donors(people, untyped), *outputs)
         yield bench.row(feature, f"{people:,} people, {untyped:.0%} of loci untyped", command)
