@@ -36,6 +36,15 @@ def cover(bench, removed=0, added="", copied=0, *, step=8):
     return sequence
 
 
+def add_unmapped_mates(bench, added, *, step=6):
+    """Those that lie within an insertion, filed by mates on either side, in either direction."""
+    for number, start in enumerate(range(0, len(added) - LENGTH + 1, step)):
+        read = added[start : start + LENGTH]
+        if number % 2:
+            read = read[::-1].translate(str.maketrans("ACGT", "TGCA"))
+        bench.add(AT + (start // 2 if number % 2 else start // 2 - 400), "*", read, flag=1 + 4)
+
+
 def spelled(bench, record):
     return sorted(
         edited(bench, [(record.position - 1, len(record.ref), allele)])
@@ -62,6 +71,24 @@ def test_the_sequence_and_genotype_are_exact(bench, allele, copies):
     [record] = bench.call()
     assert record.filter == "PASS"
     assert spelled(bench, record) == sorted(expected)
+
+
+@pytest.mark.parametrize(("removed", "length"), [(0, 300), (0, 500), (120, 400)])
+def test_unmapped_mates_give_the_middle_of_an_insertion(bench, removed, length):
+    added = bases(length, 3)
+    expected = [cover(bench, removed, added), cover(bench)]
+    assert passing(bench.call()) == []
+    add_unmapped_mates(bench, added)
+    add_unmapped_mates(bench, added[:160] + other_base(added[160]) + added[161:], step=140)
+    [record] = passing(bench.call())
+    assert spelled(bench, record) == sorted(expected)
+
+
+def test_an_insertion_that_repeats_itself_is_not_called_with_a_copy_too_few(bench):
+    added = bases(150, 3) + bases(50, 4) * 3 + bases(150, 5)
+    cover(bench, added=added)
+    add_unmapped_mates(bench, added)
+    assert passing(bench.call()) == []
 
 
 def test_a_deletion_that_starts_where_a_grain_does(tmp_path):

@@ -30,6 +30,7 @@ from allelic.reads.reference import Reference
 from allelic.reads.spans import LAST_KEY, Keys, Spans, clipped, rounded_out, widened
 from allelic.reads.stream import fill
 from allelic.reads.thinning import Thinning, lots_of
+from allelic.reads.unmapped import MATE, Mates
 
 Positions = Array  # places on a batch's axis
 
@@ -48,6 +49,7 @@ class Batch(NamedTuple):
     fates: Fates
     thinned: Array  # ascending: sample × len(reference) + position, wherever a pile was thinned
     shares: Array  # of the reads that were kept there
+    mates: Mates  # the unmapped ones, in no order
 
     def keys_of(self, positions: Positions) -> Keys:
         island = self.island_starts.searchsorted(positions, "right") - 1
@@ -147,6 +149,7 @@ def assemble(buffer: Buffer, alignments: Alignments, reads: Reads) -> Batch:
         buffer.store.fates.copy(),
         np.empty(0, np.int64),
         np.empty(0, np.float32),
+        buffer.store.mates[: buffer.state["mates"]],
     )
 
 
@@ -164,6 +167,7 @@ def without_reads(reference: Reference, spans: Spans, samples: int) -> Batch:
         np.zeros(len(Fate), np.int64),
         np.empty(0, np.int64),
         np.empty(0, np.float32),
+        np.empty(0, MATE),
     )
 
 

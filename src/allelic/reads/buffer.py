@@ -29,6 +29,7 @@ from allelic.reads.records import (
     set_owner,
 )
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
+from allelic.reads.unmapped import MATE, MOST_MATES, Mates, add_mate
 
 SPARE_BYTES = 64  # kernels load whole words, which may reach past a record's end
 BASES_PER_RECORD = 100  # a record's name, fields and row take the memory of so many bases
@@ -43,6 +44,7 @@ _STATE = row_type(
     parsed="i8",  # where the next record starts
     kept="i8",  # where the last admitted record ends
     reads="i8",
+    mates="i8",
     bases="i8",  # in all the reads admitted, even those dropped since
     pause="i8",  # decoders pause once there are this many
     per_read="i8",  # added to the bases of each
@@ -93,6 +95,7 @@ class Store(NamedTuple):
     reads: Reads
     state: Array
     fates: Fates
+    mates: Mates
 
 
 class Buffer:
@@ -102,7 +105,8 @@ class Buffer:
 
     def __init__(self) -> None:
         data, reads = np.empty(FIRST_BYTES, np.uint8), np.empty(FIRST_BYTES >> 8, READ)
-        self.store = Store(data, reads, np.zeros(1, _STATE), np.zeros(len(Fate), np.int64))
+        fates, mates = np.zeros(len(Fate), np.int64), np.empty(MOST_MATES, MATE)
+        self.store = Store(data, reads, np.zeros(1, _STATE), fates, mates)
         self.state = self.store.state[0]
 
     @classmethod
@@ -267,4 +271,7 @@ def admit(
         state.reads += 1
         state.bases += read.length + state.per_read
         state.kept = end
+    elif fate == Fate.UNMAPPED and placed and key >= max(query.earliest, query.start):
+        key = (layout.contig_of[contig] << CONTIG_SHIFT) + position
+        state.mates = add_mate(store.data, read, key, store.mates, state.mates)
     return Status.GOING

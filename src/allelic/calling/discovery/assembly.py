@@ -2,6 +2,7 @@
 
 A pile of clips is stacked into a contig, which leaves the reference at the pile. If it comes back
 to the reference nearby, or overlaps the contig of a pile that faces it, that spells an allele.
+Unmapped mates may bridge two contigs that do not meet.
 """
 
 from collections import defaultdict
@@ -11,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.calling.discovery.alleles import LONGEST_INDEL, Alleles
+from allelic.calling.discovery.bridges import bridged
 from allelic.calling.discovery.proposals import Proposal, trimmed
 from allelic.jit.compiled import Array
 from allelic.reads.batch import GRAIN, PADDING, Batch
 from allelic.reads.records import SOFT_CLIP, TOP_QUALITY, Codes, Reads
 from allelic.reads.scan import GOOD_QUALITY, Differences
+from allelic.reads.unmapped import bases_of
 
 _SEED = 18  # bases: among 1,000 places, a chance match comes once in 70 million
 _LEAST_OVERLAP = 10  # of two contigs that face each other; there are few ways to try
@@ -28,6 +31,7 @@ _MOST_READS, _MOST_PILES, _WINDOW = 32, 8, 512
 _HEAD, _ADAPTER_PLACES = 12, 3
 _MAJORITY = 0.7  # of a column's qualities, and of a pile's reads, that must agree
 _MOST_DIFFERENT = 0.05  # of a read's good bases, if it is to agree
+_LONGEST_FRAGMENT, _MOST_MATES = 800, 256  # how far off an insertion's mates lie, and a bound on work
 _PILES_AT_ONCE = 64  # which spreads NumPy's overhead, and bounds memory
 _ACGT = np.array([1, 2, 4, 8], np.uint8)
 
@@ -59,7 +63,8 @@ def assemble_clips(
     for left in open_ended[: len(open_ended) - len(facing)]:
         reach = [left.place - _ANCHOR, left.place + LONGEST_INDEL]
         for right in facing[slice(*places.searchsorted(reach))]:
-            if bases := _joined(left.bases, right.bases[::-1]):
+            ends = left.bases, right.bases[::-1]
+            if bases := _joined(*ends) or _through_mates(*ends, left.place, batch):
                 spelled = left.place - _ANCHOR, right.place + _ANCHOR, bases
                 yield from _allele(*spelled, left.reads + right.reads, batch.reference, coverage)
 
@@ -184,6 +189,15 @@ def _joined(left: bytes, right: bytes) -> bytes:
     if len(overlaps) != 1:
         return b""
     return left[: len(left) - overlaps[0] // 2] + right[overlaps[0] - overlaps[0] // 2 :]
+
+
+def _through_mates(left: bytes, right: bytes, place: int, batch: Batch) -> bytes:
+    distances = np.abs(batch.mates["key"] - batch.keys_of(np.array([place])))
+    near = np.flatnonzero(distances < _LONGEST_FRAGMENT)
+    if len(near) < _LEAST_READS:
+        return b""
+    nearest = near[distances[near].argsort(kind="stable")[:_MOST_MATES]]
+    return bridged(left, right, bases_of(batch.mates.take(nearest)))
 
 
 def _allele(
