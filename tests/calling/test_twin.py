@@ -165,7 +165,9 @@ def test_the_m_steps(tmp_path):
         expected = fit_artefacts(model.libraries, last.libraries, inference, exposure)
         fit_true_loci(model.libraries, inference, expected)
         fit_variation(model.variation, last.variation, inference, expected, exposure)
-        fit_errors(model.profiles, seen.batch, seen.found, exposure, loci, expected)
+        fit_errors(
+            model.profiles, last.profiles, seen.batch, seen.found, exposure, inference, expected
+        )
         offsets = loci["key"] - seen.batch.positions_of(loci["key"])
     [library], [variation], [profile] = model.libraries, model.variation, model.profiles
     variant, homozygous = expected.variant[:, 0], expected.homozygous[:, 0]

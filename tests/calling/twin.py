@@ -55,14 +55,29 @@ def fractions_of(cell, genotype):
     return np.bincount(genotype, minlength=len(cell.haplotypes)) / cell.ploidy
 
 
+def share_of_size(size):
+    by_size = np.arange(1, 501) ** -1.35
+    return by_size[size - 1] / by_size.sum() / 2
+
+
+def share_of_units(allele, units):
+    size = max(allele["copies"] * int(allele["context"]) ** 0.6, 1)
+    another = 0.65 / (1 + (17 / size) ** 4.5)
+    return 0.9 * (1 - another) * another ** (units - 1) / 2 + 0.1 * share_of_size(units)
+
+
+def repeat_rate(variation, allele):
+    if allele["kind"] == SUBSTITUTE or allele["context"] == 0:
+        return 0
+    return variation["repeat_rate"][allele["context"] - 1, allele["copies"]]
+
+
 def allele_rate(variation, allele):
     if allele["kind"] == SUBSTITUTE:
         return variation["snv_rate"][allele["context"]]
-    period = int(allele["context"])
-    by_size = np.arange(1, 501) ** -[1.35, 2.4, 1.6][min(period, 2)]
-    share = by_size[allele["length"] // max(period, 1) - 1] / by_size.sum() / 2
-    if period:
-        return variation["repeat_rate"][period - 1, allele["copies"]] * share
+    if rate := repeat_rate(variation, allele):
+        return rate * share_of_units(allele, allele["length"] // allele["context"])
+    share = share_of_size(allele["length"])
     return variation["indel_rate"] * share * (0.25 if allele["novel"] else 1)
 
 
@@ -196,28 +211,35 @@ def log_likelihood(library, cell, fractions):
     return total
 
 
-def step_factor(allele, others):
-    """A tenth of a repeat's second lengths are a step from its first."""
+def second_length(variation, allele, others):
+    """The chance of a repeat's length, given another among ``others``; or None if there is none."""
     period, sign = int(allele["context"]), {INSERT: 1, DELETE: -1}
     steps = [
         abs(sign[allele["kind"]] * allele["length"] - sign[other["kind"]] * other["length"])
         for other in others
-        if period
-        and SUBSTITUTE not in (allele["kind"], other["kind"])
+        if repeat_rate(variation, allele)
+        and other["kind"] != SUBSTITUTE
         and (other["position"], other["context"]) == (allele["position"], period)
     ]
     if not steps:
-        return 1
-    return 0.9 + 0.1 * (allele["length"] / max(min(steps), period)) ** (2.4 if period == 1 else 1.6)
+        return None
+    from_first = repeat_rate(variation, allele) * share_of_units(allele, max(steps[0] // period, 1))
+    return 1.2 * (0.6 * from_first + 0.4 * allele_rate(variation, allele))
 
 
 def own_priors(variation, cell):
     def prior(genotype):
         chance, known = 1.0, set()
+        is_homozygous = cell.ploidy > 1 and len(set(genotype)) == 1
         for haplotype in (cell.haplotypes[number] for number in genotype if number):
-            chance *= haplotype_rate(variation, cell, haplotype, known, 12)
-            for allele in cell.alleles[sorted(haplotype - known)]:
-                chance *= step_factor(allele, cell.alleles[sorted(known - haplotype)])
+            others, rest = cell.alleles[sorted(known - haplotype)], set(haplotype)
+            for number in haplotype - known:
+                rate = repeat_rate(variation, cell.alleles[number])
+                if second := second_length(variation, cell.alleles[number], others):
+                    chance, rest = chance * second, rest - {number}
+                else:
+                    chance *= (1 - rate / 2 * is_homozygous) / (1 - rate)
+            chance *= haplotype_rate(variation, cell, rest, known, 12)
             known = known | haplotype
         if not known or cell.ploidy == 1:
             return chance

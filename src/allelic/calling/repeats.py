@@ -11,13 +11,12 @@ COPIES = 40  # longer repeats share the last class
 # A repeat's mutability rises as this power of its size, in which a unit counts as its length to the
 # second power here. Both were tuned.
 _STEEPNESS, _UNIT_POWER = 4.5, 0.6
+SIZES = np.outer(np.arange(1, PERIODS + 1) ** _UNIT_POWER, np.arange(COPIES)).clip(1)
 
 
 def rising_with_length(*, ceiling: float, midpoint: float) -> Array:
     """(PERIODS, COPIES) a logistic curve, half way up at a homopolymer of ``midpoint`` bases."""
-    period, copies = np.ogrid[1 : PERIODS + 1, :COPIES]
-    size = np.maximum(copies * period**_UNIT_POWER, 1)
-    rates: Array = ceiling / (1 + (midpoint / size) ** _STEEPNESS)
+    rates: Array = ceiling / (1 + (midpoint / SIZES) ** _STEEPNESS)
     return rates
 
 

@@ -81,7 +81,7 @@ def fit_model(alignments: Alignments, design: Design, *, is_tumour: bool = False
             fit_spectrum(model, batch, inference, inference.pools, design.ploidy)
         if design.ploidy.pooled.any() or is_tumour:
             fit_error_spread(model, batch, found, inference, expected)
-        fit_errors(model.profiles, batch, found, exposure, inference.likelihoods.of.loci, expected)
+        fit_errors(model.profiles, last.model.profiles, batch, found, exposure, inference, expected)
         model.tidy()
         change = _change(last.model, model, exposure)
         return Round(model, float(expected.variant.sum()), change, markers)

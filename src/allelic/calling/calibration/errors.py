@@ -6,11 +6,12 @@ from allelic.calling.calibration.damage import fit_damage
 from allelic.calling.calibration.exposure import Exposure
 from allelic.calling.calibration.libraries import Expected
 from allelic.calling.calibration.runs import fit_runs
-from allelic.calling.calibration.shrinkage import BY_COPIES, blend, excess, over, within
+from allelic.calling.calibration.shrinkage import blend, excess, over, within
+from allelic.calling.calibration.stutter import PSEUDO_GAP_BASES, count_at_variants, fit_stutter
 from allelic.calling.calibration.tallies import Trust, count_errors
 from allelic.calling.discovery.alleles import TRANSITION, TRANSVERSION
-from allelic.calling.discovery.loci import Loci
 from allelic.calling.genotypes import starts_of
+from allelic.calling.inference import Inference
 from allelic.calling.model.errors import Profiles
 from allelic.calling.model.variation import TYPICAL
 from allelic.jit.compiled import Array
@@ -25,9 +26,6 @@ _BY_QUALITY = [
 ]
 _TIERS = np.array([_QUALITY < GOOD_QUALITY, _QUALITY >= GOOD_QUALITY])
 _DISOWNED = 4  # below this quality a sequencer marks bases, such as a failed tail, as unusable
-_PSEUDO_GAP_BASES = 20.0  # the weight of the prior length of gaps: about a dozen of them
-_DEEP_ENOUGH = 60  # a deeper repeat weighs no more, or one true indel would set its class's stutter
-_USUAL_CEILING = 0.2  # of the gains or losses in a repeat, unless repeats of its length show more
 _VARIANT_GAPS = 4.0  # true indels can raise the rough rate of gaps by up to this factor
 # The share of a typical genome's reads' bases that show an SNV; CpG adds a fifth.
 _VARIANT_BASES = (
@@ -61,13 +59,15 @@ def fit_errors_roughly(
 
 def fit_errors(
     profiles: Profiles,
+    last: Profiles,
     batch: Batch,
     found: Differences,
     exposure: Exposure,
-    loci: Loci,
+    inference: Inference,
     expected: Expected,
 ) -> None:
     """Count each difference by the chance that no variant or artefact explains it."""
+    loci = inference.likelihoods.of.loci
     widths = loci["end"] - loci["start"]
     locus = np.arange(len(loci)).repeat(widths)
     locus_at = np.full(len(batch.reference), len(loci), np.int32)
@@ -80,12 +80,13 @@ def fit_errors(
     errors = count_errors(profiles, batch, found, exposure, trust)
     _fit_bases(profiles, errors, exposure.bases)
     _fit_gaps(profiles, errors, exposure.bases)
-    _fit_stutter(profiles, errors, len(exposure.repeats))
-    fit_runs(profiles, batch, found, unless_variant)
     confident = errors["by_quality"][:, GOOD_QUALITY:].sum(axis=1) + errors["gaps"].sum(axis=1)
     confident += errors["stutters"].sum(axis=(1, 2, 3))
     per_base = confident / (exposure.bases.sum(axis=(1, 2)) + 1)
     profiles["mismatches"] = 100 * (per_base + profiles["damaged"])
+    count_at_variants(last, batch.reads, inference, errors)
+    fit_stutter(profiles, errors, len(exposure.repeats))
+    fit_runs(profiles, batch, found, unless_variant)
 
 
 def _fit_bases(profiles: Profiles, errors: Array, bases: Array) -> None:
@@ -109,20 +110,5 @@ def _fit_gaps(profiles: Profiles, errors: Array, bases: Array) -> None:
     profiles["gap_error"] *= excess(errors["gaps"], expected, [over(1), over(1), over()])
     extra = errors["gap_bases"] - errors["gaps"].sum(axis=1)
     profiles["gap_extension"] = blend(
-        profiles["gap_extension"], extra, errors["gap_bases"], _PSEUDO_GAP_BASES
-    )
-
-
-def _fit_stutter(profiles: Profiles, errors: Array, repeats: int) -> None:
-    depths = errors["spanning"].sum(axis=(1, 2)) / max(repeats, 1)
-    weights = (_DEEP_ENOUGH / depths.clip(_DEEP_ENOUGH))[:, None, None, None]
-    seen, spanning = weights * errors["stutters"], weights * errors["spanning"][:, None]
-    rates = profiles["stutter"]
-    rates *= excess(seen, rates * spanning, [over(1, 2, 3), over(1, 3)])
-    # Short repeats set those factors, which in noisy reads would take long ones past certainty.
-    rates.clip(max=_USUAL_CEILING, out=rates)
-    rates *= excess(seen, rates * spanning, [BY_COPIES[0], *BY_COPIES])
-    extra = errors["stuttered_units"] - errors["stutters"].sum(axis=(1, 2, 3))
-    profiles["stutter_extension"] = blend(
-        profiles["stutter_extension"], extra, errors["stuttered_units"], _PSEUDO_GAP_BASES
+        profiles["gap_extension"], extra, errors["gap_bases"], PSEUDO_GAP_BASES
     )

@@ -12,7 +12,7 @@ TRANSVERSION, TRANSITION, LOSES_CPG, GAINS_CPG = range(4)
 _A, _C, _G, _T = 1, 2, 4, 8
 # A repeat of up to this period, which starts within so many bases of a flank's start and is at
 # least so long, leaves too little of the flank to hold a read in place.
-_SLIDING_PERIODS, _LOOSE_BASES, _ANCHORING_BASES = 4, 2, 9
+_SLIDING_PERIODS, _LOOSE_BASES, _ANCHORING_BASES = 6, 2, 9
 # An imperfect repeat is followed with bwa's scores, 1 for a match and -4 for a mismatch, until the
 # score has fallen by more than two mismatches.
 _MISMATCH_PENALTY, _GIVE_UP = 4, 9

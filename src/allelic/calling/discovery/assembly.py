@@ -31,7 +31,10 @@ _MOST_READS, _MOST_PILES, _WINDOW = 32, 8, 512
 _HEAD, _ADAPTER_PLACES = 12, 3
 _MAJORITY = 0.7  # of a column's qualities, and of a pile's reads, that must agree
 _MOST_DIFFERENT = 0.05  # of a read's good bases, if it is to agree
-_LONGEST_FRAGMENT, _MOST_MATES = 800, 256  # how far off an insertion's mates lie, and a bound on work
+_LONGEST_FRAGMENT, _MOST_MATES = (
+    800,
+    256,
+)  # how far off an insertion's mates lie, and a bound on work
 _PILES_AT_ONCE = 64  # which spreads NumPy's overhead, and bounds memory
 _ACGT = np.array([1, 2, 4, 8], np.uint8)
 

@@ -39,6 +39,7 @@ _SNV_SHARE, _INDEL_SHARE = 0.9, 0.5  # the least that an allele gets, of its fai
 _ANCHOR = 20  # bases that an aligner needs around an indel before it reports one
 _SMALLEST_ERROR = 1e-8  # no one read is surer than this, since it may be chimeric
 _RIVAL_SHARE = 0.4  # of the reads of a repeat's best allele; tuned
+_SEVERAL_READS = 3  # tuned
 _LEAST_SPANNING = 0.2  # the share of reads that is taken to span any indel
 
 TALLY = row_type(
@@ -139,10 +140,16 @@ def _error_rate(
 def _log_ratio(read_length: float, allele: Allele, tally: Row, depth: int, ploidy: int) -> float:
     """How much better a variant explains one sample's reads than errors do."""
     fraction = min(_SNV_SHARE if allele.kind == SUBSTITUTE else _INDEL_SHARE, ploidy / 2) / ploidy
+    others = float(max(depth - tally.reads, 0))
     if allele.kind != SUBSTITUTE:
         span = allele.end - allele.start + allele.length * (allele.kind == INSERT) + _ANCHOR
-        fraction *= max(_LEAST_SPANNING, 1 - span / read_length)
-    others = max(depth - tally.reads, 0)
+        spanning = max(_LEAST_SPANNING, 1 - span / read_length)
+        # Reads that do not span it show no error either. Alleles of a read or two are many and
+        # seldom win, so they get no allowance for that.
+        if tally.reads >= _SEVERAL_READS:
+            others = max(depth * spanning - tally.reads, 0.0)
+        else:
+            fraction *= spanning
     fraction = max(fraction, tally.reads / (tally.reads + others + 0.5))
     return float(tally.weight + tally.reads * math.log(fraction) + others * math.log(1 - fraction))
 

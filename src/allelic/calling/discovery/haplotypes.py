@@ -11,7 +11,15 @@ import numpy as np
 from allelic.calling.discovery.alleles import LONGEST_INDEL, LONGEST_REPEAT, LONGEST_SPAN, Alleles
 from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.loci import WIDEST_LOCUS, Loci, Locus, alleles_of
-from allelic.calling.discovery.observations import Observation, Observations
+from allelic.calling.discovery.observations import Observations
+from allelic.calling.discovery.votes import (
+    MOST_WITNESSES,
+    Votes,
+    new_votes,
+    nominate,
+    take_best,
+    vote,
+)
 from allelic.calling.model.variation import UNSEEN
 from allelic.jit.compiled import Array, helper, kernel, view
 from allelic.reads.records import DELETE, INSERT, Codes, mixed
@@ -23,11 +31,9 @@ LONGEST_SPELLING = LONGEST_REPEAT + WIDEST_LOCUS + LONGEST_SPAN + MOST_INSERTED
 
 _SPARE_HAPLOTYPES = 4  # beyond the ploidy, for each sample
 _LEADING_ALLELES = 3  # that are also proposed alone
-_MOST_PROPOSALS = 256
-_LEAST_SHARE, _ENOUGH_READS = 0.12, 2.0  # a haplotype needs either, in some sample
 # The first few haplotypes are also tried joined, a few times, where their alleles lie so far apart.
 _JOINED_FROM, _MOST_JOINS, _APART = 5, 3, 20
-_JOINED, _ALONE, _PARTIAL_READ, _FORCED = 0.001, 0.01, 0.6, 1e9  # votes; a whole read's is 1
+_JOINED, _ALONE, _FORCED = 0.001, 0.01, 1e9  # votes; a whole read's is 1
 _PROPOSED = 1e6  # so that it is one event, where alignments spell the same bases in pieces
 
 Masks = Array
@@ -36,12 +42,6 @@ Masks = Array
 class Haplotypes(NamedTuple):
     masks: Masks
     first: Array  # (loci + 1,)
-
-
-class _Votes(NamedTuple):
-    masks: Masks
-    weights: Array
-    size: Array
 
 
 def choose_haplotypes(
@@ -60,13 +60,10 @@ def choose_haplotypes(
     chosen = Haplotypes(np.empty(len(loci) * (most + 1), np.int64), first)
     forced = forced or Haplotypes(np.empty(0, np.int64), first.copy())
     limits = ploidy + _SPARE_HAPLOTYPES, most, int(unseen)
-    _choose(reference, candidates, loci, observations, forced, limits, _votes(), _votes(), chosen)
+    _choose(
+        reference, candidates, loci, observations, forced, limits, new_votes(), new_votes(), chosen
+    )
     return chosen._replace(masks=chosen.masks[: chosen.first[-1]])
-
-
-def _votes() -> _Votes:
-    weights = np.empty(_MOST_PROPOSALS)
-    return _Votes(np.empty(_MOST_PROPOSALS, np.int64), weights, np.zeros(1, np.int64))
 
 
 @view
@@ -103,85 +100,24 @@ def spell(
 
 
 @helper
-def _vote(votes: _Votes, mask: int, weight: float) -> None:
-    index = 0
-    while index < votes.size[0] and votes.masks[index] != mask:
-        index += 1
-    if index < votes.size[0]:
-        votes.weights[index] += weight
-    elif index < len(votes.masks):
-        votes.masks[index], votes.weights[index] = mask, weight
-        votes.size[0] += 1
-
-
-@helper
-def _take_best(votes: _Votes) -> tuple[int, float]:
-    """Remove and return the heaviest mask and its weight, or 0 twice if none is left."""
-    best = 0
-    for index in range(votes.size[0]):
-        if votes.weights[index] > votes.weights[best]:
-            best = index
-    weight = votes.weights[best] if votes.size[0] else 0.0
-    votes.weights[best] = 0.0
-    return votes.masks[best] if weight else 0, weight
-
-
-@helper
-def _spanned(alleles: Alleles, locus: Locus, row: Observation) -> int:
-    mask = 0
-    for bit in range(locus.alleles):
-        allele = alleles[locus.first_allele + bit]
-        mask |= int(row.start <= allele.start and allele.end <= row.end) << bit
-    return mask
-
-
-@helper
-def _sample_votes(
-    alleles: Alleles, locus: Locus, rows: Array, balance: Array, votes: _Votes
-) -> float:
-    """Count one sample's reads by the alleles that they show, and return their total weight."""
-    for bit in range(locus.alleles):
-        balance[bit] = 0
-    for index in range(len(rows)):
-        spanned = _spanned(alleles, locus, rows[index])
-        for bit in range(locus.alleles):
-            balance[bit] += 1 if rows[index].shown >> bit & 1 else -(spanned >> bit & 1)
-    common = 0
-    for bit in range(locus.alleles):
-        common |= int(balance[bit] > 0) << bit
-    votes.size[0], total = 0, 0.0
-    for index in range(len(rows)):
-        row = rows[index]
-        # A read that covers only a part of the locus is taken to agree with most others elsewhere.
-        unknown = (1 << locus.alleles) - 1 & ~_spanned(alleles, locus, row) & ~row.shown
-        weight = _PARTIAL_READ if unknown else 1.0
-        if row.shown or not unknown:
-            total += weight
-            _vote(votes, row.shown, weight)
-            if common & unknown:
-                _vote(votes, row.shown | common & unknown, weight)
-    return total
-
-
-@helper
-def _vote_for_leading_alleles(alleles: Alleles, votes: _Votes) -> None:
+def _vote_for_leading_alleles(alleles: Alleles, votes: Votes) -> None:
     """Propose the commonest alleles alone, since noisy reads may never show them so."""
     for bit in range(len(alleles)):
         commoner = 0
         for other in range(len(alleles)):
             commoner += (alleles[other].reads, -other) > (alleles[bit].reads, -bit)
         if commoner < _LEADING_ALLELES:
-            _vote(votes, 1 << bit, _ALONE)
+            vote(votes, 1 << bit, _ALONE)
 
 
 @helper
-def _vote_for_proposals(alleles: Alleles, votes: _Votes) -> None:
+def _vote_for_proposals(alleles: Alleles, votes: Votes) -> None:
     for bit in range(len(alleles)):
         if alleles[bit].proposal:
             mask = 0
             for other in range(len(alleles)):
                 mask |= int(alleles[other].proposal == alleles[bit].proposal) << other
-            _vote(votes, mask, _PROPOSED + alleles[bit].reads)
+            vote(votes, mask, _PROPOSED + alleles[bit].reads)
 
 
 @helper
@@ -204,12 +140,12 @@ def _digest(size: int, bases: Array) -> int:
 
 
 @helper
-def _propose_joins(alleles: Alleles, mask: int, others: Array, votes: _Votes) -> int:
+def _propose_joins(alleles: Alleles, mask: int, others: Array, votes: Votes) -> int:
     """Two haplotypes that lie well apart may be halves of one, which no read shows whole."""
     joins = 0
     for index in range(1, len(others)):
         if _lie_apart(alleles, mask, others[index]):
-            _vote(votes, mask | others[index], _JOINED)
+            vote(votes, mask | others[index], _JOINED)
             joins += 1
     return joins
 
@@ -219,7 +155,7 @@ def _elect(
     reference: Codes,
     candidates: Candidates,
     locus: Locus,
-    votes: _Votes,
+    votes: Votes,
     bases: Array,
     digests: Array,
     out: Array,
@@ -227,7 +163,7 @@ def _elect(
     """Write the heaviest masks that spell different sequences, and return how many there are."""
     alleles, count, joins = alleles_of(candidates.alleles, locus), 0, 0
     while count < len(digests):
-        mask, weight = _take_best(votes)
+        mask, weight = take_best(votes)
         if weight <= 0:
             break
         size = spell(reference, alleles, candidates.pool, mask, (locus.start, locus.end), bases)
@@ -250,32 +186,28 @@ def _choose(
     observations: Observations,
     forced: Haplotypes,
     limits: tuple[int, int, int],
-    of_sample: _Votes,
-    of_all: _Votes,
+    of_sample: Votes,
+    of_all: Votes,
     chosen: Haplotypes,
 ) -> None:
     per_sample, most, unseen = limits
     samples = (len(observations.first) - 1) // max(len(loci), 1)
-    balance, digests = np.empty(64, np.int64), np.empty(most, np.int64)
+    witnesses, digests = np.empty((MOST_WITNESSES, 2), np.int64), np.empty(most, np.int64)
     bases = np.empty(LONGEST_SPELLING, np.uint8)
     for number in range(len(loci)):
         locus = loci[number]
+        alleles = alleles_of(candidates.alleles, locus)
         of_all.size[0] = 0
-        _vote(of_all, 0, math.inf)
+        vote(of_all, 0, math.inf)
         for index in range(forced.first[number], forced.first[number + 1]):
-            _vote(of_all, forced.masks[index], _FORCED)
-        _vote_for_leading_alleles(alleles_of(candidates.alleles, locus), of_all)
-        _vote_for_proposals(alleles_of(candidates.alleles, locus), of_all)
+            vote(of_all, forced.masks[index], _FORCED)
+        _vote_for_leading_alleles(alleles, of_all)
+        _vote_for_proposals(alleles, of_all)
         for cell in range(number * samples, (number + 1) * samples):
             if locus.alleles == 1:  # which has had its vote
                 break
             rows = observations.rows[observations.first[cell] : observations.first[cell + 1]]
-            total = _sample_votes(candidates.alleles, locus, rows, balance, of_sample)
-            for _ in range(per_sample):
-                mask, weight = _take_best(of_sample)
-                if weight <= 0 or weight < min(_ENOUGH_READS, _LEAST_SHARE * total):
-                    break
-                _vote(of_all, mask, weight)
+            nominate(alleles, rows, per_sample, witnesses, of_sample, of_all)
         out = chosen.masks[chosen.first[number] :]
         count = _elect(reference, candidates, locus, of_all, bases, digests, out)
         out[count] = UNSEEN

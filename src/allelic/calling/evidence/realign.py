@@ -16,7 +16,9 @@ from allelic.calling.model.errors import (
     DELETION,
     INSERTION,
     LIKELIEST_STUTTER,
+    MOST_UNITS,
     RUN_CLASSES,
+    USUAL_UNITS,
     Profile,
     by_ordinary_gaps,
     damage_between,
@@ -41,8 +43,6 @@ from allelic.reads.records import (
 from allelic.reads.scan import GOOD_QUALITY
 
 MOST_ROWS = 2048  # room for the widest locus with its longest insertion on either side
-# The units of one stutter; longer ones are as rare as ordinary gaps. A basecaller's are longer.
-_USUAL_UNITS, MOST_UNITS = 3, 8
 _LONGEST_TAIL = 0.7  # factors multiply, and this keeps their product a chance
 _ANY_BASE = 4
 _OPEN_INSERTION, _LONGER_INSERTION, _OPEN_DELETION, _LONGER_DELETION, _CLOSE = range(5)
@@ -78,7 +78,7 @@ def new_aligner(haplotypes: int, repeats: int, *, gap_prone: bool = False) -> Al
         inserted=table(MOST_ROWS),
         deleted=table(MOST_ROWS),
         scales=np.empty(LANES),
-        units=MOST_UNITS if gap_prone else _USUAL_UNITS,
+        units=MOST_UNITS if gap_prone else USUAL_UNITS,
     )
 
 
@@ -129,7 +129,7 @@ def set_stutters(
 ) -> None:
     """Set a lane's chances for one haplotype. Its repeats may include runs too short to stutter."""
     by_context, out = is_gap_prone(profile), aligner.stutters[haplotype]
-    most = MOST_UNITS if by_context else _USUAL_UNITS
+    most = MOST_UNITS if by_context else USUAL_UNITS
     for index in range(len(repeats)):
         start, period, length = repeats[index, 0], repeats[index, 1], repeats[index, 2]
         copies, staying = copies_class(period, length), 1.0

@@ -11,7 +11,6 @@ from allelic.calling.discovery.loci import SNV, WIDEST_LOCUS, Locus, alleles_of
 from allelic.calling.discovery.observations import FLANK, Observation
 from allelic.calling.evidence.realign import (
     MOST_ROWS,
-    MOST_UNITS,
     Aligner,
     align,
     column_code,
@@ -20,7 +19,7 @@ from allelic.calling.evidence.realign import (
     set_read,
     set_stutters,
 )
-from allelic.calling.model.errors import Profiles, is_gap_prone
+from allelic.calling.model.errors import MOST_UNITS, Profiles, is_gap_prone
 from allelic.calling.repeats import add_short_runs, copies_class, find_repeats
 from allelic.jit.compiled import Array, helper, in_numpy, row_type
 from allelic.jit.lanes import LANES

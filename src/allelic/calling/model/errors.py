@@ -23,6 +23,8 @@ INSERTION, DELETION = 0, 1
 # its neighbours, and the next base out on either side. On nanopore reads that predicts unseen
 # sequence as well as a table of all five bases does, with half the numbers.
 RUN_CLASSES, RUN_WORDS = 4, 4 * 3 * 3 * 4
+# The units of one stutter; longer ones are as rare as ordinary gaps. A basecaller's are longer.
+USUAL_UNITS, MOST_UNITS = 3, 8
 LIKELIEST_STUTTER = 0.85  # factors multiply, and this keeps their product a chance
 _GAP_PRONE = 2e-4  # gaps per base; below it, a calibration's sample has too few to fill that table
 _GARBLED = 0.3  # the chance that a wholly poor stretch of a read means nothing; tuned

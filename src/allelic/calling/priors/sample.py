@@ -6,14 +6,9 @@ from allelic.calling.discovery.alleles import Alleles
 from allelic.calling.discovery.haplotypes import Masks, masks_of
 from allelic.calling.discovery.loci import alleles_of
 from allelic.calling.genotypes import Hypotheses, Likelihoods, genotypes_of
-from allelic.calling.model.variation import (
-    CLUSTERING,
-    Variation,
-    Variations,
-    haplotype_rate,
-    step_factor,
-)
+from allelic.calling.model.variation import CLUSTERING, Variation, Variations, haplotype_rate
 from allelic.calling.priors.posteriors import Posteriors, posteriors_under
+from allelic.calling.priors.repeat_lengths import weigh_lengths
 from allelic.genetics.genotypes import first_genotype, next_genotype
 from allelic.genetics.ploidy_rules import MOST_PLOIDY
 from allelic.jit.compiled import Array, helper, kernel
@@ -28,14 +23,16 @@ def each_alone(likelihoods: Likelihoods, variation: Variations) -> Posteriors:
 @helper
 def _prior(variation: Variation, alleles: Alleles, masks: Masks, genotype: Array) -> float:
     ploidy, chance, known, other_copies = len(genotype), 1.0, 0, 0
+    is_homozygous = ploidy > 1 and genotype[0] == genotype[ploidy - 1]
     for copy in range(ploidy):
         if genotype[copy]:
-            chance *= haplotype_rate(variation, alleles, masks[genotype[copy]], known, CLUSTERING)
-            chance *= step_factor(alleles, masks[genotype[copy]], known) if known else 1.0
-            known, other_copies = known | masks[genotype[copy]], other_copies + 1
+            mask = masks[genotype[copy]]
+            factor, priced = weigh_lengths(variation, alleles, mask, known, is_homozygous)
+            chance *= factor * haplotype_rate(variation, alleles, mask & ~priced, known, CLUSTERING)
+            known, other_copies = known | mask, other_copies + 1
     if not known or ploidy == 1:
         return chance
-    if genotype[0] == genotype[ploidy - 1]:
+    if is_homozygous:
         return float(chance * variation.homozygous)
     # In a polyploid, k copies are k times rarer than one: the neutral spectrum (Fu 1995).
     harmonic = 0.0
