@@ -13,16 +13,15 @@ from allelic.calling.discovery.haplotypes import Haplotypes
 from allelic.calling.discovery.loci import LOCUS
 from allelic.calling.genotypes import Likelihoods, list_hypotheses
 from allelic.calling.likelihood.phase import PHASE, UNPHASED, Phases
-from allelic.calling.model.variation import CLUSTERING, TYPICAL, complex_rate
+from allelic.calling.model.variation import CLUSTERING, TYPICAL
 from allelic.calling.priors.family import in_families
 from allelic.calling.priors.mutation_rate import Tally, fit_mutability
 from allelic.calling.priors.transmission import NEW_PER_STANDING, UNSEEN_COPY
 from allelic.genetics.families import resolve_samples
-from allelic.jit.compiled import in_numpy
 from allelic.reads.reference import Reference
 from allelic.reads.scan import SUBSTITUTE
 from allelic.simulate import simulate
-from tests.calling import family_twin
+from tests.calling import family_twin, twin
 from tests.calling.support import Bench, body, call_case, other_base, parse
 from tests.calling.test_cohort import dosages
 
@@ -68,9 +67,7 @@ def test_the_prior_equals_a_sum_over_every_genotype(name, chromosome, tmp_path):
     found, descent = in_families(likelihoods, np.array(priors), families._replace(mutability=9.0))
 
     one = TYPICAL[0]["snv_rate"][TRANSITION]
-    both = one * one * CLUSTERING + in_numpy(complex_rate)(
-        TYPICAL.view(np.recarray)[0], likelihoods.of.alleles.view(np.recarray), 3
-    )
+    both = one * one * CLUSTERING + twin.complex_rate(TYPICAL[0], likelihoods.of.alleles)
     mutation = np.eye(3) + 9 * NEW_PER_STANDING * np.array(
         [[0, one, one], [one, 0, both], [one, both, 0]]
     )

@@ -16,8 +16,9 @@ from allelic.calling.model.errors import Profiles
 from allelic.calling.model.variation import TYPICAL
 from allelic.jit.compiled import Array
 from allelic.reads.batch import Batch
-from allelic.reads.records import NO_QUALITY, QUALITIES
+from allelic.reads.records import DELETE, INSERT, NO_QUALITY, QUALITIES
 from allelic.reads.scan import GOOD_QUALITY, Differences
+from allelic.reads.spans import depths_at
 
 _QUALITY = np.arange(QUALITIES)
 # Qualities are pooled over ever narrower widths, so that a rare one follows its neighbours.
@@ -26,6 +27,7 @@ _BY_QUALITY = [
 ]
 _TIERS = np.array([_QUALITY < GOOD_QUALITY, _QUALITY >= GOOD_QUALITY])
 _DISOWNED = 4  # below this quality a sequencer marks bases, such as a failed tail, as unusable
+_COMMON_SHARE, _COMMON_READS = 0.2, 8  # a gap in so many reads is at first taken for a variant
 _VARIANT_GAPS = 4.0  # true indels can raise the rough rate of gaps by up to this factor
 # The share of a typical genome's reads' bases that show an SNV; CpG adds a fifth.
 _VARIANT_BASES = (
@@ -47,7 +49,7 @@ def fit_errors_roughly(
         np.zeros(len(batch.reference), np.int32), np.ones((1, len(batch.first_read) - 1))
     )
     fit_damage(profiles, batch, found, exposure, everywhere)
-    errors = count_errors(profiles, batch, found, exposure, everywhere)
+    errors = count_errors(profiles, batch, found, exposure, _but_for_common_gaps(batch, found))
     usual, bases = profiles["gap_error"].sum(axis=1), exposure.bases.sum(axis=2)
     differences = errors["by_quality"].copy()
     errors["by_quality"] = np.maximum(differences - _VARIANT_BASES * bases, differences / 4)
@@ -55,6 +57,16 @@ def fit_errors_roughly(
     _fit_gaps(profiles, errors, exposure.bases)
     factor = np.maximum(profiles["gap_error"].sum(axis=1) / usual / _VARIANT_GAPS, 1)
     profiles["stutter"] *= factor[:, None, None, None]
+
+
+def _but_for_common_gaps(batch: Batch, found: Differences) -> Trust:
+    """In a small panel a few true indels outnumber all errors, and would then pass for stutter."""
+    is_gap = (found.rows["kind"] == INSERT) | (found.rows["kind"] == DELETE)
+    positions, reads = np.unique(found.rows["position"][is_gap], return_counts=True)
+    depths = depths_at(batch.reads["start"], batch.reads["end"], positions)
+    is_common = np.zeros(len(batch.reference), np.int32)
+    is_common[positions] = reads >= np.maximum(_COMMON_SHARE * depths, _COMMON_READS)
+    return Trust(is_common, np.outer([1.0, 0.0], np.ones(len(batch.first_read) - 1)))
 
 
 def fit_errors(
