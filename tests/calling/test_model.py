@@ -154,6 +154,13 @@ def test_a_sample_may_mix_short_and_long_reads(tmp_path, files):
     ]
 
 
+def test_narrow_windows_of_deep_reads_give_their_true_depth(tmp_path, monkeypatch):
+    monkeypatch.setattr("allelic.calling.calibration.em._LEAST_BASES", 1_000_000)
+    case = simulate(tmp_path, length=20_000, depth=400, heterozygosity=0)
+    summary, _ = call_case(case, tmp_path / "calls.vcf")
+    assert summary.model.libraries["depth"][0] == pytest.approx(400, rel=0.15)
+
+
 @pytest.mark.parametrize("depth", [0.05, 0.3, 1])
 def test_shallow_reads_leave_the_priors_and_give_their_true_depth(tmp_path, depth):
     case = simulate(tmp_path, length=2_000_000, depth=depth)

@@ -29,6 +29,7 @@ _INNER_STEPS = 30  # the rates converge slowly, so they get several steps on the
 _STRETCH, _EVENTS_PER_STRETCH = 512, 2  # about a fragment's length; more have one cause
 _SHOWS_BALANCE = 16  # reads, at which under 1% of heterozygotes have too few of an allele to call
 _SKEWS_BALANCE = 0.02  # a contaminant, who mostly has REF, then shifts it by more than its doubt
+_NARROWEST_WINDOW = 8  # bases; an amplicon's reads start within fewer
 _WELL_COVERED = 60  # a deeper locus weighs no more
 
 
@@ -57,9 +58,11 @@ def fit_reads(libraries: Libraries, batch: Batch) -> None:
             library["depth"] = 0
             continue
         is_hole = ~within_stretches(gaps, length.mean())
-        library["depth"] = length.sum() / (
-            gaps[~is_hole].sum() + length.mean() * (is_hole.sum() + 1)
-        )
+        stretches, within = np.r_[0, is_hole.cumsum()], np.r_[0, gaps * ~is_hole]
+        widths, starts = np.bincount(stretches, within), np.bincount(stretches, within > 0)
+        # Where reads start at most positions, a window is cut from deep reads and has no ramps.
+        is_cut = (2 * starts > widths) & (widths >= _NARROWEST_WINDOW)
+        library["depth"] = length.sum() / (widths + np.where(is_cut, 1, length.mean())).sum()
         # Where short and long reads are mixed, this is the length of the read that holds a base.
         profiles = np.unique(batch.reads["profile"][first:last], return_inverse=True)[1]
         bases = np.bincount(profiles, length)

@@ -120,7 +120,7 @@ def _count(
     for cell in range(len(hypotheses.loci) * samples):
         number, sample = cell // samples, cell % samples
         locus, ploidy = hypotheses.loci[number], hypotheses.ploidy[number, sample]
-        if locus.kind != IN_REPEAT or ploidy == 0:
+        if locus.kind != IN_REPEAT or ploidy < 2:  # a haploid may be a mixture of lengths
             continue
         alleles = alleles_of(hypotheses.alleles, locus)
         masks, repeat = masks_of(hypotheses.haplotypes, number), _longest_repeat(alleles)
