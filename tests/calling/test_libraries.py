@@ -22,7 +22,7 @@ AT = 1500
         ({"depth": 35, "instrument": "ont"}, 0.1),
         ({"heterozygosity": 0.05, "length": 30_000}, 0.05),
         ({"inbreeding": 1.0, "depth": 10}, 0.03),
-        ({"amplicons": 12, "depth": 2000, "heterozygosity": 0.01, "length": 12_000}, 0.05),
+        ({"amplicons": 12, "depth": 2000, "heterozygosity": 0.01, "length": 12_000}, 0.0),
     ],
     ids=["short", "hifi", "ont", "plant", "inbred", "amplicons"],
 )
