@@ -13,8 +13,8 @@ SHORT_READS = "novaseq-chr21", "hiseq-chr20", "hiseq-chr3a", "hiseq-chr3b"
 @pytest.mark.parametrize(
     ("names", "most_snv", "most_indel"),
     [
-        (SHORT_READS, 20, 24),
-        (["lowdepth-chr20"], 66, 37),
+        (SHORT_READS, 20, 14),
+        (["lowdepth-chr20"], 66, 33),
         (["hifi-chr20"], 1, 2),
         (["ont-chr20"], 2, 4),
     ],
