@@ -1,6 +1,6 @@
 """A gVCF's lines as rows of numbers.
 
-Nearly every line is a short block, on which htslib's general parser is six times as slow as this.
+Nearly every line is a short block, on which htslib's general parser is three times as slow as this.
 """
 
 from collections.abc import Iterable
