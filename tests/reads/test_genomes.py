@@ -281,7 +281,7 @@ def test_a_pile_passes_through_a_small_buffer(command, fasta, tmp_path, monkeypa
     monkeypatch.setattr(stream, "BASES_PER_PAUSE", 400_000)
     filled, pause = [], Buffer.pause_after
     monkeypatch.setattr(
-        Buffer, "pause_after", lambda b, bases: filled.append(b.state["filled"]) or pause(b, bases)
+        Buffer, "pause_after", lambda b, bases: filled.append(b.state["kept"]) or pause(b, bases)
     )
     if command == "call":
         load_batch(alignments, EVERYWHERE)

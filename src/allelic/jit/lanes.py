@@ -1,4 +1,4 @@
-"""Eight float32 values that kernels add and multiply as one, so that eight reads align at once."""
+"""Sixteen float32 values that kernels add and multiply as one, so as many reads align at once."""
 
 import operator
 from typing import Any
@@ -9,7 +9,7 @@ from numba.extending import models, overload, register_model
 
 from allelic.jit.native import element_pointer, intrinsic
 
-LANES = 8
+LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from allelic.errors import AllelicError
 from allelic.jit.compiled import Array, helper, kernel
 from allelic.jit.libdeflate import decompressor
-from allelic.jit.native import load_i32, load_u32
+from allelic.jit.native import address, copy_memory, load_i32, load_u32
 from allelic.reads.bgzf import (
     CORRUPT,
     INCOMPLETE,
@@ -21,7 +21,7 @@ from allelic.reads.bgzf import (
     bytes_at,
     inflate_block,
 )
-from allelic.reads.buffer import SPARE_BYTES, Buffer, Query, Status, Store, admit, reclaim, unsorted
+from allelic.reads.buffer import SPARE_BYTES, Buffer, Query, Status, Store, admit, can_admit, unsorted
 from allelic.reads.index import Checkpoints, find_index, foreign_index, read_bam_index
 from allelic.reads.records import LARGEST_RECORD, Layout, parse_record
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY
@@ -86,7 +86,7 @@ class BamFile:
         with self.path.open("rb", buffering=0) as file, decompressor() as inflater:
             while status not in (Status.DONE, Status.OVERSHOT):
                 packed = np.frombuffer(os.pread(file.fileno(), size, position), np.uint8)
-                buffer.reserve(LARGEST_BLOCK)
+                buffer.reserve(in_window=LARGEST_BLOCK)
                 status, used = _decode(inflater, packed, buffer.store, self.layout, query)
                 position, size = position + used, min(2 * size, largest)
                 if status == Status.GOING and not used:
@@ -142,7 +142,7 @@ class BamFile:
 
 @helper
 def _admit_whole_records(store: Store, layout: Layout, query: Query) -> Status:
-    data, state = store.data, store.state[0]
+    data, state = store.window, store.state[0]
     while state.parsed + 4 <= state.filled:
         at = state.parsed
         end = at + 4 + load_u32(data, at)
@@ -150,7 +150,7 @@ def _admit_whole_records(store: Store, layout: Layout, query: Query) -> Status:
             return Status.BAD_RECORD
         if end > state.filled:
             break
-        if state.reads == len(store.reads):
+        if not can_admit(store, end - at):
             return Status.FULL
         if not parse_record(data, at, end, store.reads[state.reads]):
             return Status.BAD_RECORD
@@ -176,10 +176,13 @@ def _decode(
             return status, at
         if size == CORRUPT:
             return Status.BAD_BLOCK, at
-        reclaim(store)
-        if state.filled + LARGEST_BLOCK + SPARE_BYTES > len(store.data):
+        if 0 < state.parsed <= state.filled:  # the start of a record moves to that of the window
+            origin, state.filled = address(store.window), state.filled - state.parsed
+            copy_memory(origin, origin + state.parsed, state.filled)
+            state.parsed = 0
+        if state.filled + LARGEST_BLOCK + SPARE_BYTES > len(store.window):
             return Status.FULL, at
-        length = inflate_block(inflater, packed[at : at + size], store.data[state.filled :])
+        length = inflate_block(inflater, packed[at : at + size], store.window[state.filled :])
         if length == CORRUPT:
             return Status.BAD_BLOCK, at
         state.filled += length

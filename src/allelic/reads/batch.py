@@ -131,7 +131,7 @@ def in_order(reads: Reads) -> Reads:
 
 def assemble(buffer: Buffer, alignments: Alignments, reads: Reads) -> Batch:
     """Move some of the buffer's reads, which are in order, onto an axis of their own."""
-    buffer.reserve(int(buffer.state["filled"]) // 2)  # for new CIGARs
+    buffer.reserve(in_data=int(buffer.state["kept"]) // 2)  # for new CIGARs
     data = buffer.store.data
     runs, _ = stretches_of(data, reads)
     islands = rounded_out(widened(runs[: _join_neighbours(runs)], PADDING), GRAIN)
@@ -140,7 +140,7 @@ def assemble(buffer: Buffer, alignments: Alignments, reads: Reads) -> Batch:
     _move_onto_islands(data, reads, keys, starts, first_read)
     return Batch(
         data,
-        int(buffer.state["filled"]),
+        int(buffer.state["kept"]),
         reads,
         first_read.cumsum(),
         _codes(alignments.reference, islands),

@@ -1,4 +1,8 @@
-"""The growing store of records that a file's decoder fills, and the test that admits one."""
+"""The growing store of records that a file's decoder fills, and the test that admits one.
+
+A decoder writes into a small window, which stays in the processor's cache. Only what is needed of
+an admitted record is copied from there.
+"""
 
 import threading
 from enum import IntEnum
@@ -40,9 +44,9 @@ _MOST_REPEATS = 2
 _READS_TO_RENAME = 256  # those before it was found out are among the last so many
 
 _STATE = row_type(
-    filled="i8",  # bytes of data in use
-    parsed="i8",  # where the next record starts
-    kept="i8",  # where the last admitted record ends
+    filled="i8",  # bytes of the window in use
+    parsed="i8",  # where the next record starts in it
+    kept="i8",  # bytes of data in use
     reads="i8",
     mates="i8",
     bases="i8",  # in all the reads admitted, even those dropped since
@@ -91,6 +95,7 @@ class Query(NamedTuple):
 
 
 class Store(NamedTuple):
+    window: Data
     data: Data
     reads: Reads
     state: Array
@@ -106,7 +111,8 @@ class Buffer:
     def __init__(self) -> None:
         data, reads = np.empty(FIRST_BYTES, np.uint8), np.empty(FIRST_BYTES >> 8, READ)
         fates, mates = np.zeros(len(Fate), np.int64), np.empty(MOST_MATES, MATE)
-        self.store = Store(data, reads, np.zeros(1, _STATE), fates, mates)
+        window = np.empty(FIRST_BYTES >> 10, np.uint8)
+        self.store = Store(window, data, reads, np.zeros(1, _STATE), fates, mates)
         self.state = self.store.state[0]
 
     @classmethod
@@ -114,7 +120,7 @@ class Buffer:
         """This thread's buffer. Whatever was read into it before is no longer valid."""
         if (
             not hasattr(cls._local, "buffer")
-            or cls._local.buffer.state["filled"] > _MOST_IDLE_BYTES
+            or cls._local.buffer.state["kept"] > _MOST_IDLE_BYTES
         ):
             cls._local.buffer = cls()
         buffer: Buffer = cls._local.buffer
@@ -141,19 +147,18 @@ class Buffer:
         self.keep(np.zeros(len(self.reads) - first, np.bool_), first)
 
     def rewind(self) -> None:
-        """Forget any bytes after the last admitted record, before reading from another place."""
-        self.state["filled"] = self.state["parsed"] = self.state["kept"]
+        """Empty the window, before reading from another place."""
+        self.state["filled"] = self.state["parsed"] = 0
         self.state["last_key"] = self.state["last_names"] = 0
         self.state["latest_start"] = self.state["ranked_key"] = LAST_KEY
 
-    def reserve(self, size: int) -> None:
-        """Make room for ``size`` more bytes and for more reads."""
-        data, reads = self.store.data, self.store.reads
-        if self.state["filled"] + size + SPARE_BYTES > len(data):
-            data = _grown(data, self.state["filled"], size + SPARE_BYTES)
-        if self.state["reads"] == len(reads):
-            reads = _grown(reads, len(reads), 1)
-        self.store = self.store._replace(data=data, reads=reads)
+    def reserve(self, *, in_window: int = 0, in_data: int = 0) -> None:
+        """Make room for so many more bytes, and for admitting all that the window can hold."""
+        store, filled, kept = self.store, self.state["filled"], self.state["kept"]
+        window = _with_room(store.window, filled, in_window + SPARE_BYTES)
+        data = _with_room(store.data, kept, max(in_data, len(window)) + SPARE_BYTES)
+        reads = _with_room(store.reads, self.state["reads"], 1)
+        self.store = store._replace(window=window, data=data, reads=reads)
 
 
 def unsorted(path: object) -> AllelicError:
@@ -162,44 +167,45 @@ def unsorted(path: object) -> AllelicError:
     )
 
 
-def _grown(array: Array, used: int, more: int) -> Array:
+def _with_room(array: Array, used: int, more: int) -> Array:
+    if used + more <= len(array):
+        return array
     larger = np.empty(2 * (used + more), array.dtype)
     larger[:used] = array[:used]
     return larger
 
 
 @helper
-def reclaim(store: Store) -> None:
-    """Move the bytes that are not yet parsed down over any unwanted records before them."""
-    state, origin = store.state[0], address(store.data)
-    if state.kept < state.parsed <= state.filled:
-        copy_memory(origin + state.kept, origin + state.parsed, state.filled - state.parsed)
-        state.filled -= state.parsed - state.kept
-        state.parsed = state.kept
+def can_admit(store: Store, size: int) -> bool:
+    state = store.state[0]
+    return bool(state.reads < len(store.reads) and state.kept + size + SPARE_BYTES <= len(store.data))
+
+
+@helper
+def _append(store: Store, source: Data, read: Read) -> None:
+    """Move a record to the end of the data, without its tags."""
+    state = store.state[0]
+    end = max(qualities_start(read) + read.length, read.cigar + 4 * read.operations)
+    copy_memory(address(store.data) + state.kept, address(source) + read.name, end - read.name)
+    shift = state.kept - read.name
+    read.name, read.cigar, read.bases = state.kept, read.cigar + shift, read.bases + shift
+    state.reads, state.kept = state.reads + 1, end + shift
 
 
 @kernel
 def _keep(store: Store, chosen: Array, first: int) -> None:
-    """Records move down in their order, without their tags."""
-    state, origin = store.state[0], address(store.data)
-    count, free = first, store.reads[first].name
-    for index in range(first, first + len(chosen)):
-        if chosen[index - first]:
-            store.reads[count] = store.reads[index]
-            read, count = store.reads[count], count + 1
-            end = max(qualities_start(read) + read.length, read.cigar + 4 * read.operations)
-            copy_memory(origin + free, origin + read.name, end - read.name)
-            shift = free - read.name
-            read.name, read.cigar, read.bases = free, read.cigar + shift, read.bases + shift
-            free = end + shift
-    state.reads, state.kept = count, free
-    reclaim(store)
+    state = store.state[0]
+    state.reads, state.kept = first, store.reads[first].name
+    for index in range(len(chosen)):
+        if chosen[index]:
+            store.reads[state.reads] = store.reads[first + index]
+            _append(store, store.data, store.reads[state.reads])
 
 
 @helper
 def _fragment_of(store: Store, read: Read) -> int:
     """A read whose name is missing, or is that of every read, is a fragment by itself."""
-    state, name = store.state[0], hash_name(store.data, read)
+    state, name = store.state[0], hash_name(store.window, read)
     state.rank = state.rank + 1 if read.start == state.ranked_key else 0
     state.ranked_key = read.start
     if name != state.common_name and not read.flag & SUPPLEMENTARY:
@@ -220,12 +226,12 @@ def _fragment_of(store: Store, read: Read) -> int:
 @helper
 def _place(store: Store, read: Read, contig: int, position: int, span: int, layout: Layout) -> None:
     """Complete the row of an admitted read."""
-    tidy_cigar(store.data, read)
+    tidy_cigar(store.window, read)
     if layout.circular[contig]:
         length = layout.contig_lengths[contig]
         read.to_mate = 0  # a mate that seems far away may overlap it across the origin
         if position < 0 or position + span > length:
-            hide_gaps_off_contig(store.data, read, position, length)
+            hide_gaps_off_contig(store.window, read, position, length)
     read.start = (layout.contig_of[contig] << CONTIG_SHIFT) + position
     read.end, read.file = read.start + span, layout.file
     read.fragment = _fragment_of(store, read)
@@ -235,10 +241,10 @@ def _place(store: Store, read: Read, contig: int, position: int, span: int, layo
 def admit(
     store: Store, contig: int, position: int, end: int, layout: Layout, query: Query
 ) -> Status:
-    """Keep or drop the parsed record that ends at ``data[end]``, whose row is the next free one."""
+    """Keep or drop the parsed record that ends at ``window[end]``, whose row is the next free one."""
     state = store.state[0]
     read = store.reads[state.reads]
-    span, aligned = measure_cigar(store.data, read)
+    span, aligned = measure_cigar(store.window, read)
     contigs = len(layout.contig_of)
     if span < 0 or position < -1 or not -1 <= contig < contigs:
         return Status.BAD_RECORD
@@ -257,7 +263,7 @@ def admit(
     if fate == Fate.USED:
         length = layout.contig_lengths[contig]
         overhang = max(read.length, length) if layout.circular[contig] else read.length
-        set_owner(store.data, read, end, layout)
+        set_owner(store.window, read, end, layout)
         if aligned == 0 or read.length == 0:
             fate = Fate.NO_ALIGNED_BASES
         elif position >= length or position + span > length + overhang:
@@ -268,10 +274,9 @@ def admit(
         store.fates[fate.value] += 1
     if fate == Fate.USED and key >= query.earliest and key + span > query.start:
         _place(store, read, contig, position - query.turn, span, layout)
-        state.reads += 1
+        _append(store, store.window, read)
         state.bases += read.length + state.per_read
-        state.kept = end
     elif fate == Fate.UNMAPPED and placed and key >= max(query.earliest, query.start):
         key = (layout.contig_of[contig] << CONTIG_SHIFT) + position
-        state.mates = add_mate(store.data, read, key, store.mates, state.mates)
+        state.mates = add_mate(store.window, read, key, store.mates, state.mates)
     return Status.GOING

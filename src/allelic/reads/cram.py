@@ -19,7 +19,7 @@ from allelic.jit.htslib_cram import (
 )
 from allelic.jit.native import address, copy_memory
 from allelic.reads.bgzf import bytes_at
-from allelic.reads.buffer import SPARE_BYTES, Buffer, Query, Status, Store, admit, unsorted
+from allelic.reads.buffer import SPARE_BYTES, Buffer, Query, Status, Store, admit, can_admit, unsorted
 from allelic.reads.index import Checkpoints, find_index, foreign_index, read_cram_index
 from allelic.reads.records import Layout, distance_to_mate
 from allelic.reads.scratch import check_room
@@ -96,7 +96,7 @@ class CramFile:
         buffer.rewind()
         status = Status.FULL
         while status in (Status.FULL, Status.PAUSED):
-            buffer.reserve(int(decoder.record["l_data"][0]))
+            buffer.reserve(in_window=int(decoder.record["l_data"][0]))
             handles = decoder.file, decoder.header
             status = _decode(*handles, decoder.record, buffer.store, self.layout, query)
             if status == Status.PAUSED:
@@ -121,21 +121,20 @@ def _decode(
             result = sam_read1(file, header, address(records))
             if result < 0:
                 return Status.DONE if result == END_OF_READS else Status.BAD_BLOCK
-        end = state.kept + record.l_data
-        if end + SPARE_BYTES > len(store.data) or state.reads == len(store.reads):
+        end = record.l_data
+        if end + SPARE_BYTES > len(store.window) or not can_admit(store, end):
             return Status.FULL
-        copy_memory(address(store.data) + state.kept, record.data, record.l_data)
+        copy_memory(address(store.window), record.data, end)
         read = store.reads[state.reads]
         read.flag, read.mapq = record.flag, record.qual
         read.operations, read.length = record.n_cigar, record.l_qseq
         mate = record.mtid, record.mpos, record.isize
         read.to_mate = distance_to_mate(read, record.tid, record.pos, mate)
-        read.name, read.name_length = state.kept, record.l_qname - record.l_extranul
+        read.name, read.name_length = 0, record.l_qname - record.l_extranul
         read.cigar = read.name + record.l_qname
         read.bases = read.cigar + 4 * read.operations
         record.l_data = 0
         status = admit(store, record.tid, record.pos, end, layout, query)
-        state.filled = state.parsed = state.kept
         if status != Status.GOING:
             return status
         if state.bases >= state.pause:

@@ -1,7 +1,7 @@
 """Alignment records (SAM specification, section 4.2): their layout, validation and filtering.
 
-Records stay where they were inflated. A READ row holds the offsets of one record's parts, and
-exists only once its lengths are known to add up, so later kernels index without checks.
+A READ row holds the offsets of one record's parts, and exists only once its lengths are known to
+add up, so later kernels index without checks.
 """
 
 from enum import IntEnum

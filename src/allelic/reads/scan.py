@@ -36,7 +36,7 @@ _READS_TO_JUDGE, _MOST_DIFFERENT = 20, 0.45
 GOOD_QUALITY = 20  # errors in worse bases are the sequencer's; in better, mostly the library's
 NEARBY = 8  # bases whose qualities fit in one word
 _BYTES = 0x0101010101010101  # a 1 in each byte of a word
-_BYTES_PER_DIFFERENCE = 64  # of records: a first guess, which is ample for short reads
+_BYTES_PER_DIFFERENCE = 48  # of records: a first guess, which is ample for short reads
 
 DIFFERENCE = row_type(
     position="i4",  # an insertion goes before this base

@@ -198,8 +198,7 @@ def _align_clips(data: Data, reads: Reads, reference: Codes, words: Array, free:
             prefetch(data, qualities_start(soon))
             prefetch(data, qualities_start(soon) + soon.length)
         for step in range(-1, 2, 2):
-            if 2 <= read.operations <= _MOST_OPERATIONS and _align_end(
-                data, read, reference, step, words[free:]
-            ):
+            has_room = 2 <= read.operations <= min(_MOST_OPERATIONS, len(words) - free - 2)
+            if has_room and _align_end(data, read, reference, step, words[free:]):
                 read.cigar = 4 * free
                 free += read.operations
