@@ -171,19 +171,20 @@ def with_neighbours(inference: Inference, batch: Batch, model: Model, design: De
     likelihoods, evidence, before = inference.likelihoods, inference.evidence, inference.posteriors
     phases = link_loci(likelihoods, evidence, _confident(inference, _SURE_ENOUGH_TO_GUIDE))
     gains = phase_gains(likelihoods, evidence, model.libraries, phases)
-    if design.families:
-        after, descent = in_families(likelihoods, before.priors, design.families, gains)
-        return inference._replace(posteriors=after, descent=descent)
-    priors = before.priors * gains
-    if inference.population and design.population_prior:  # which knows better than the neighbours
-        return inference._replace(posteriors=posteriors_under(priors, likelihoods))
     territory = Territory(
         grains=batch.positions_of(likelihoods.of.loci["key"]) // GRAIN,
         blocks=batch.keys_of(np.arange(0, len(batch.reference), GRAIN)) // block_size(model),
         coverage=inference.candidates.coverage,
     )
-    after = with_neighbourhood(likelihoods, before, model.variation, territory, priors)
-    return inference._replace(posteriors=with_collapsed_copies(likelihoods, after, territory))
+    priors, descent = before.priors * gains, None
+    if design.families:
+        after, descent = in_families(likelihoods, before.priors, design.families, gains, phases)
+    elif inference.population and design.population_prior:  # which knows better than the neighbours
+        after = posteriors_under(priors, likelihoods)
+    else:
+        after = with_neighbourhood(likelihoods, before, model.variation, territory, priors)
+    after = with_collapsed_copies(likelihoods, after, territory)
+    return inference._replace(posteriors=after, descent=descent)
 
 
 def phase_calls(inference: Inference) -> Phases:

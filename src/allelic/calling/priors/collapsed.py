@@ -46,7 +46,9 @@ def with_collapsed_copies(
     places, priors = likelihoods.of.first[numbers, samples], posteriors.priors.copy()
     had = posteriors.probabilities[places].clip(1e-200)
     priors[places] *= 1 + share / (1 - share) / had
-    return posteriors_under(priors, likelihoods)
+    found, calls = posteriors_under(priors, likelihoods), calls.copy()
+    calls[numbers, samples] = found.calls[numbers, samples]  # a pedigree's others stay as they are
+    return found._replace(calls=calls)
 
 
 def _by_depth(territory: Territory, numbers: Array, samples: Array) -> Array:
