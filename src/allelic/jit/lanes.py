@@ -3,14 +3,24 @@
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.extending import models, overload, register_model
 
+from allelic.jit.compiled import Array
 from allelic.jit.native import element_pointer, intrinsic
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+
+
+def full_of_lanes(shape: int | tuple[int, ...], value: float) -> Array:
+    """An array with a last axis of lanes, none of whose rows lies across two lines of the cache."""
+    size = int(np.prod(shape)) * LANES
+    room = np.full(size + LANES, value, np.float32)
+    first = -room.ctypes.data // room.itemsize % LANES
+    return room[first : first + size].reshape(*np.atleast_1d(shape), LANES)
 
 
 class _LanesType(types.Type):  # type: ignore[misc]

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
@@ -11,6 +12,9 @@ from numba.extending import intrinsic as _intrinsic
 from allelic.jit.compiled import Array
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = _intrinsic
+
+# An index of this type cannot count from the end, which spares a test in a kernel's inner loop.
+unsigned: Callable[[int], int] = np.uint64  # type: ignore[assignment]
 
 _C_TYPES = {"pointer": types.intp, "size": types.intp, "int": types.int32, "void": types.void}
 

@@ -28,8 +28,8 @@ from allelic.calling.model.errors import (
 )
 from allelic.calling.repeats import copies_class, stutters
 from allelic.jit.compiled import Array, helper
-from allelic.jit.lanes import LANES, load, spread, store
-from allelic.jit.native import load_u8
+from allelic.jit.lanes import LANES, full_of_lanes, load, spread, store
+from allelic.jit.native import load_u8, unsigned
 from allelic.reads.records import (
     REVERSE,
     SECOND_MATE,
@@ -66,17 +66,14 @@ class Aligner(NamedTuple):
 
 
 def new_aligner(haplotypes: int, repeats: int, *, gap_prone: bool = False) -> Aligner:
-    def table(*shape: int) -> Array:
-        return np.full((*shape, LANES), 1 / 4, np.float32)
-
     return Aligner(
         rows=np.zeros((LANES, 2), np.int64),
-        emissions=table(5 * MOST_ROWS),
-        gaps=table(5),
-        stutters=np.zeros((haplotypes, repeats, 2 * MOST_UNITS + 1, LANES), np.float32),
-        matched=table(MOST_ROWS),
-        inserted=table(MOST_ROWS),
-        deleted=table(MOST_ROWS),
+        emissions=full_of_lanes(5 * MOST_ROWS, 1 / 4),
+        gaps=full_of_lanes(5, 0),
+        stutters=full_of_lanes((haplotypes, repeats, 2 * MOST_UNITS + 1), 0),
+        matched=full_of_lanes(MOST_ROWS, 0),
+        inserted=full_of_lanes(MOST_ROWS, 0),
+        deleted=full_of_lanes(MOST_ROWS, 0),
         scales=np.empty(LANES),
         units=MOST_UNITS if gap_prone else USUAL_UNITS,
     )
@@ -162,24 +159,24 @@ def set_read(
     aligner.rows[lane, 0], aligner.rows[lane, 1] = row, row + last - first
     # In the order of sequencing, so that the two bases before each are its context.
     offset, step, flip = (last - 1, -1, 3) if read.flag & REVERSE else (first, 1, 0)
-    context = 0
+    context, damaged, is_second = 0, is_damaged(profile), read.flag & SECOND_MATE != 0
+    following = base_at(data, read, offset)
     for _ in range(last - first):
-        base, quality = base_at(data, read, offset), quality_at(data, read, offset)
+        base, quality = following, unsigned(quality_at(data, read, offset))
+        following = base_at(data, read, min(max(offset + step, 0), read.length - 1))
         error, shown = profile.base_error[quality], base_index(base) ^ flip
-        odds, is_good = error / (1 - error), quality >= GOOD_QUALITY
-        emissions = aligner.emissions[5 * (row + offset - first) :]
+        # Poor bases come in runs, where the bases before are no sure context.
+        odds = error / (1 - error)
+        by_context = odds * (quality >= GOOD_QUALITY)
+        flat, at = (odds - by_context) * (1 / 3) if is_acgt(base) else 1.0, 5 * (row + offset - first)
+        before, after = context >> 2 & 3, base_index(following) ^ flip
         for true in range(4):
-            # Poor bases come in runs, where the bases before are no sure context.
-            factor = profile.substitution[1, context | true, shown] if is_good else 1 / 3
-            emissions[true ^ flip, lane] = min(odds * factor, 1.0) if is_acgt(base) else 1.0
-        if is_damaged(profile) and is_acgt(base):
-            following = min(max(offset + step, 0), read.length - 1)
-            before, after = context >> 2 & 3, base_index(base_at(data, read, following)) ^ flip
-            for true in range(4):
-                emissions[true ^ flip, lane] += damage_between(
-                    profile, before, true, after, shown, read.flag & SECOND_MATE != 0
-                )
-        emissions[shown ^ flip, lane] = 1.0
+            factor = profile.substitution[1, unsigned(context | true), unsigned(shown)]
+            chance = min(by_context * factor + flat, 1.0)
+            if damaged:
+                chance += damage_between(profile, before, true, after, shown, is_second)
+            aligner.emissions[unsigned(at + (true ^ flip)), unsigned(lane)] = min(chance, 1.0)
+        aligner.emissions[unsigned(at + (shown ^ flip)), unsigned(lane)] = 1.0
         offset, context = offset + step, (context | shown) << 2 & CONTEXTS - 1
 
 

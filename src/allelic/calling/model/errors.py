@@ -11,6 +11,7 @@ import numpy as np
 from allelic.calling.model.parameters import Parameter, Parameters
 from allelic.calling.repeats import COPIES, PERIODS, rising_with_length
 from allelic.jit.compiled import Array, Row, helper
+from allelic.jit.native import unsigned
 from allelic.reads.records import NO_QUALITY, QUALITIES, REVERSE, SECOND_MATE, Codes, base_index
 from allelic.reads.scan import GOOD_QUALITY
 
@@ -122,7 +123,7 @@ def damage_between(
 ) -> float:
     """From four indexes, which ``flip`` says are of the strand opposite to the molecule's own."""
     context = trinucleotide(before, true, after, flip)
-    return float(profile.damage[context, complement(shown) if flip else shown])
+    return float(profile.damage[unsigned(context), unsigned(complement(shown) if flip else shown)])
 
 
 @helper
