@@ -21,7 +21,16 @@ from allelic.reads.bgzf import (
     bytes_at,
     inflate_block,
 )
-from allelic.reads.buffer import SPARE_BYTES, Buffer, Query, Status, Store, admit, can_admit, unsorted
+from allelic.reads.buffer import (
+    SPARE_BYTES,
+    Buffer,
+    Query,
+    Status,
+    Store,
+    admit,
+    can_admit,
+    unsorted,
+)
 from allelic.reads.index import Checkpoints, find_index, foreign_index, read_bam_index
 from allelic.reads.records import LARGEST_RECORD, Layout, parse_record
 from allelic.reads.spans import CONTIG_SHIFT, LAST_KEY

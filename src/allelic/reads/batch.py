@@ -186,6 +186,22 @@ def _codes(reference: Reference, islands: Spans) -> Codes:
     return reference.codes(islands) if len(islands) else np.empty(0, np.uint8)
 
 
+@helper
+def bisect(values: Array, value: int) -> int:
+    """Numba's own searchsorted imports SciPy on loading, which takes a third of a small run."""
+    low, high = 0, len(values)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if values[middle] < value else (low, middle)
+    return low
+
+
+@helper
+def key_of(batch: Batch, position: int) -> int:
+    island = bisect(batch.island_starts, position + 1) - 1
+    return int(position + batch.island_keys[island] - batch.island_starts[island])
+
+
 @kernel
 def _is_in_order(reads: Reads) -> bool:
     for index in range(1, len(reads)):

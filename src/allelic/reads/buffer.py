@@ -118,10 +118,7 @@ class Buffer:
     @classmethod
     def emptied(cls) -> "Buffer":
         """This thread's buffer. Whatever was read into it before is no longer valid."""
-        if (
-            not hasattr(cls._local, "buffer")
-            or cls._local.buffer.state["kept"] > _MOST_IDLE_BYTES
-        ):
+        if not hasattr(cls._local, "buffer") or cls._local.buffer.state["kept"] > _MOST_IDLE_BYTES:
             cls._local.buffer = cls()
         buffer: Buffer = cls._local.buffer
         buffer.store.state.fill(0)
@@ -178,7 +175,9 @@ def _with_room(array: Array, used: int, more: int) -> Array:
 @helper
 def can_admit(store: Store, size: int) -> bool:
     state = store.state[0]
-    return bool(state.reads < len(store.reads) and state.kept + size + SPARE_BYTES <= len(store.data))
+    return bool(
+        state.reads < len(store.reads) and state.kept + size + SPARE_BYTES <= len(store.data)
+    )
 
 
 @helper

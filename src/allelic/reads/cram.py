@@ -19,7 +19,16 @@ from allelic.jit.htslib_cram import (
 )
 from allelic.jit.native import address, copy_memory
 from allelic.reads.bgzf import bytes_at
-from allelic.reads.buffer import SPARE_BYTES, Buffer, Query, Status, Store, admit, can_admit, unsorted
+from allelic.reads.buffer import (
+    SPARE_BYTES,
+    Buffer,
+    Query,
+    Status,
+    Store,
+    admit,
+    can_admit,
+    unsorted,
+)
 from allelic.reads.index import Checkpoints, find_index, foreign_index, read_cram_index
 from allelic.reads.records import Layout, distance_to_mate
 from allelic.reads.scratch import check_room

@@ -9,8 +9,9 @@ from allelic.calling.discovery.candidates import Candidates
 from allelic.calling.discovery.loci import Loci, Locus
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.jit.native import prefetch
-from allelic.reads.batch import PADDING, Batch
+from allelic.reads.batch import PADDING, Batch, bisect
 from allelic.reads.cigars import stretches_of
+from allelic.reads.hashes import name_table, slot_of
 from allelic.reads.records import (
     MATE_UNMAPPED,
     PAIRED,
@@ -83,25 +84,10 @@ def observe(batch: Batch, found: Differences, candidates: Candidates, loci: Loci
     return Observations(rows, first, len(names))
 
 
-def name_table(names: int) -> Array:
-    """An empty table for ``slot_of``, with room for that many names."""
-    return np.zeros(1 << int(names * 3 // 2).bit_length(), np.int64)
-
-
 @helper
 def is_realigned(locus: Locus) -> bool:
     """A single position with only substitutions is read straight off the alignments."""
     return bool(locus.end - locus.start > 1)
-
-
-@helper
-def _bisect(values: Array, value: int) -> int:
-    """Numba's own searchsorted imports SciPy on loading, which takes a third of a small run."""
-    low, high = 0, len(values)
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if values[middle] < value else (low, middle)
-    return low
 
 
 @kernel
@@ -119,7 +105,7 @@ def _count(
     for index in range(len(stretches)):
         start, end, read = stretches[index, 0], stretches[index, 1], owners[index]
         if index and abs(start - stretches[index - 1, 0]) > PADDING:
-            first = _bisect(ends, start)
+            first = bisect(ends, start)
         while first > 0 and ends[first - 1] > start:
             first -= 1
         while first < len(ends) and ends[first] <= start:
@@ -182,17 +168,6 @@ def _cut(
 def fragment_name(data: Data, read: Read, index: int) -> int:
     """A hash that mates share. ``index`` tells unpaired reads apart."""
     return mixed(name_hash(data, read), read.sample if read.flag & PAIRED else -1 - index)
-
-
-@helper
-def slot_of(names: Array, name: int) -> int:
-    """The slot of a name in an open-addressed table, which it takes if it is new."""
-    name |= 1  # 0 marks an empty slot
-    slot = name >> 8 & len(names) - 1
-    while names[slot] and names[slot] != name:
-        slot = slot + 1 & len(names) - 1
-    names[slot] = name
-    return slot
 
 
 @helper

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from allelic.calling.discovery.observations import fragment_name, name_table, slot_of
+from allelic.calling.discovery.observations import fragment_name
 from allelic.jit.compiled import Array, helper, kernel
 from allelic.reads.batch import Batch
+from allelic.reads.hashes import name_table, slot_of
 from allelic.reads.records import (
     DELETE,
     PAIRED,

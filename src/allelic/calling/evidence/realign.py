@@ -168,7 +168,10 @@ def set_read(
         # Poor bases come in runs, where the bases before are no sure context.
         odds = error / (1 - error)
         by_context = odds * (quality >= GOOD_QUALITY)
-        flat, at = (odds - by_context) * (1 / 3) if is_acgt(base) else 1.0, 5 * (row + offset - first)
+        flat, at = (
+            (odds - by_context) * (1 / 3) if is_acgt(base) else 1.0,
+            5 * (row + offset - first),
+        )
         before, after = context >> 2 & 3, base_index(following) ^ flip
         for true in range(4):
             factor = profile.substitution[1, unsigned(context | true), unsigned(shown)]
