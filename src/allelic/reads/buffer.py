@@ -240,7 +240,7 @@ def _place(store: Store, read: Read, contig: int, position: int, span: int, layo
 def admit(
     store: Store, contig: int, position: int, end: int, layout: Layout, query: Query
 ) -> Status:
-    """Keep or drop the parsed record that ends at ``window[end]``, whose row is the next free one."""
+    """Keep or drop the parsed record that ends at ``window[end]``. Its row is the next free one."""
     state = store.state[0]
     read = store.reads[state.reads]
     span, aligned = measure_cigar(store.window, read)

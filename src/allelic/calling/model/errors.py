@@ -27,7 +27,7 @@ RUN_CLASSES, RUN_WORDS = 4, 4 * 3 * 3 * 4
 # The units of one stutter; longer ones are as rare as ordinary gaps. A basecaller's are longer.
 USUAL_UNITS, MOST_UNITS = 3, 8
 LIKELIEST_STUTTER = 0.85  # factors multiply, and this keeps their product a chance
-_GAP_PRONE = 2e-4  # gaps per base; below it, a calibration's sample has too few to fill that table
+_GAP_PRONE = 6e-4  # gaps per base: HiFi reads have more, and even chimeric Illumina reads fewer
 _GARBLED = 0.3  # the chance that a wholly poor stretch of a read means nothing; tuned
 _LIBRARY_ERROR = 1e-4  # of PCR and damage, which no base quality knows of
 _UNDAMAGED = 1e-9  # stands for none, since parameters are positive
