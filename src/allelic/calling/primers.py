@@ -39,12 +39,8 @@ def mask_primers(batch: Batch, primers: Primers | None) -> None:
         left, right = (_placed(batch, side) for side in (primers.left, primers.right))
         _mask(batch.data, batch.reads, *_reaches(left, right, size), np.ones(size, np.bool_))
         return
-    starts = batch.reads["start"]
-    gaps = starts[_LEAST_READS - 1 :] - starts[: 1 - _LEAST_READS]
-    rows = np.flatnonzero((gaps == 0) | (gaps == 1))
-    crowded = batch.reads.take(
-        rows[(np.diff(rows, prepend=-2) > 1) | (np.diff(starts[rows], prepend=-1) != 0)]
-    )
+    rows = np.empty(len(batch.reads), np.int64)
+    crowded = batch.reads.take(rows[: _find_crowds(batch.data, batch.reads, rows)])
     for sample in np.unique(crowded["sample"]).tolist():
         reads = batch.reads[batch.first_read[sample] : batch.first_read[sample + 1]]
         _mask_unnamed(batch.data, _around(reads, crowded[crowded["sample"] == sample]), size)
@@ -98,14 +94,33 @@ def _mask_unnamed(data: Data, reads: Reads, size: int) -> None:
     _mask(data, reads, until, since, through >= _LEAST_READS)
 
 
+@helper
+def _is_clipped(data: Data, read: Read, side: int) -> bool:
+    kind, length = operation(data, read, side * (read.operations - 1))
+    return SOFT_CLIP <= kind <= HARD_CLIP and length > _SLACK
+
+
+@kernel
+def _find_crowds(data: Data, reads: Reads, rows: Array) -> int:
+    """List a read for each place at which several start, unless it is where their clips begin."""
+    count, start = 0, -1
+    for index in range(len(reads) - _LEAST_READS + 1):
+        read = reads[index]
+        if 0 <= reads[index + _LEAST_READS - 1].start - read.start <= 1 and read.start != start:
+            whole = 0
+            for other in reads[index : index + _LEAST_READS]:
+                whole += other.length > _LONGEST_SHORT_READ or not _is_clipped(data, other, 0)
+            if 2 * whole > _LEAST_READS:
+                rows[count], count, start = index, count + 1, read.start
+    return count
+
+
 @kernel
 def _clipped_ends(data: Data, reads: Reads) -> Array:
     clipped = np.zeros((2, len(reads)), np.bool_)
     for index in range(len(reads)):
-        read = reads[index]
         for side in range(2):
-            kind, length = operation(data, read, side * (read.operations - 1))
-            clipped[side, index] = SOFT_CLIP <= kind <= HARD_CLIP and length > _SLACK
+            clipped[side, index] = _is_clipped(data, reads[index], side)
     return clipped
 
 

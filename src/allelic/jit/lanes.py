@@ -1,4 +1,4 @@
-"""Sixteen float32 values that kernels add and multiply as one, so as many reads align at once."""
+"""Sixteen numbers that kernels add and multiply as one: as many reads, or explanations, at once."""
 
 import operator
 from typing import Any
@@ -12,40 +12,44 @@ from allelic.jit.compiled import Array
 from allelic.jit.native import element_pointer, intrinsic
 
 LANES = 16
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_CACHE_LINE = 64  # bytes
 
 
-def full_of_lanes(shape: int | tuple[int, ...], value: float) -> Array:
-    """An array with a last axis of lanes, none of whose rows lies across two lines of the cache."""
+def full_of_lanes(shape: int | tuple[int, ...], value: np.float32 | float) -> Array:
+    """An array of that value's type with a last axis of lanes, aligned to the cache's lines."""
     size = int(np.prod(shape)) * LANES
-    room = np.full(size + LANES, value, np.float32)
-    first = -room.ctypes.data // room.itemsize % LANES
+    room = np.full(size + LANES, value)
+    first = -room.ctypes.data % _CACHE_LINE // room.itemsize
     return room[first : first + size].reshape(*np.atleast_1d(shape), LANES)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__("lanes")
+class _Lanes(types.Type):  # type: ignore[misc]
+    def __init__(self, each: Any) -> None:
+        super().__init__(f"lanes of {each}")
+        self.each = each
 
 
-_LANES = _LanesType()
-register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+def _vector(kind: _Lanes) -> Any:
+    return ir.VectorType(ir.FloatType() if kind.each == types.float32 else ir.DoubleType(), LANES)
+
+
+register_model(_Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _vector(kind)))
 
 
 def _pointer(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
     first = builder.mul(index, index.type(LANES))
     pointer = element_pointer(context, builder, kind, array, first, LANES)
-    return builder.bitcast(pointer, _VECTOR.as_pointer())
+    return builder.bitcast(pointer, _vector(_Lanes(kind.dtype)).as_pointer())
 
 
 @intrinsic
 def load(_: Any, array: Any, index: Any) -> Any:
-    """``array[index]`` of a float32 array whose shape is (n, LANES)."""
+    """``array[index]`` of an array whose shape is (n, LANES)."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.load(_pointer(context, builder, array, *arguments), align=4)
 
-    return _LANES(array, types.intp), generate
+    return _Lanes(array.dtype)(array, types.intp), generate
 
 
 @intrinsic
@@ -53,20 +57,20 @@ def store(_: Any, array: Any, index: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         builder.store(arguments[2], _pointer(context, builder, array, *arguments[:2]), align=4)
 
-    return types.void(array, types.intp, _LANES), generate
+    return types.void(array, types.intp, _Lanes(array.dtype)), generate
 
 
 @intrinsic
 def spread(_: Any, value: Any) -> Any:
-    """One value in every lane."""
+    """One float32 or float64 in every lane."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = _VECTOR(ir.Undefined)
+        vector = _vector(signature.return_type)(ir.Undefined)
         for lane in range(LANES):
             vector = builder.insert_element(vector, arguments[0], ir.IntType(32)(lane))
         return vector
 
-    return _LANES(types.float32), generate
+    return _Lanes(value)(value), generate
 
 
 def _define(operation: Any, instruction: str) -> None:
@@ -75,13 +79,13 @@ def _define(operation: Any, instruction: str) -> None:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             return getattr(builder, instruction)(*arguments, flags=["contract"])
 
-        return _LANES(_LANES, _LANES), generate
+        return left(left, left), generate
 
     def implement(left: Any, right: Any) -> Any:
         def lane_by_lane(left: Any, right: Any) -> Any:
             return apply(left, right)
 
-        return lane_by_lane if left == right == _LANES else None
+        return lane_by_lane if left == right and isinstance(left, _Lanes) else None
 
     overload(operation)(implement)
 

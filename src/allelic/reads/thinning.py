@@ -31,6 +31,7 @@ _NEIGHBOURHOOD = 2500
 _SHORTEST_REACH = 512  # longer than any short read, so that one second try is enough
 _GAP = 1 << 24  # between contigs on the line of places; no read reaches half as far off its own
 _READS_AT_ONCE = 1 << 16  # so that the working arrays stay small
+_BUNDLE = 16  # reads
 _LOT_BITS = 24  # as many as a float32 holds
 
 THINNED = row_type(sample="i8", key="i8", share="f4")
@@ -178,14 +179,23 @@ def _weight(read: Read, by_mapq: Array) -> int:
 
 @kernel
 def _has_crowd(reads: Reads, by_mapq: Array, most: int) -> bool:
-    last = total = 0
-    for first in range(len(reads)):
-        read = reads[first]
-        while last < len(reads) and reads[last].start < read.end and reads[last].file == read.file:
-            total, last = total + _weight(reads[last], by_mapq), last + 1
-        if total > most:
+    """It takes a file's reads in bundles, which is quicker and errs only toward a crowd."""
+    starts, ends = np.empty(len(reads), np.int64), np.empty(len(reads), np.int64)
+    sums, files = np.empty(len(reads) + 1, np.int64), np.empty(len(reads), np.int64)
+    index = bundles = sums[0] = 0
+    while index < len(reads):
+        leader, end, weight, last = reads[index], 0, 0, min(index + _BUNDLE, len(reads))
+        while index < last and reads[index].file == leader.file:
+            end, weight = max(end, reads[index].end), weight + _weight(reads[index], by_mapq)
+            index += 1
+        starts[bundles], ends[bundles], files[bundles] = leader.start, end, leader.file
+        sums[bundles + 1], bundles = sums[bundles] + weight, bundles + 1
+    last = 0
+    for first in range(bundles):
+        while last < bundles and starts[last] < ends[first] and files[last] == files[first]:
+            last += 1
+        if sums[last] - sums[first] > most:
             return True
-        total -= _weight(read, by_mapq)
     return False
 
 

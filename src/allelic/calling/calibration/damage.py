@@ -24,9 +24,7 @@ def fit_damage(
     profiles: Profiles, batch: Batch, found: Differences, exposure: Exposure, trust: Trust
 ) -> None:
     errors = _count(batch, found, trust, len(profiles))
-    reads = batch.reads.compress(batch.reads["mapq"] >= TRUSTED_MAPQ)
-    cells = 2 * reads["profile"] + (reads["flag"] & SECOND_MATE != 0)
-    by_mate = np.bincount(cells, reads["length"], 2 * len(profiles)).reshape(-1, 2, 1, 1) + 1
+    by_mate = exposure.by_mate[..., None, None] + 1
     bases = exposure.bases[:, GOOD_QUALITY:].sum(axis=1).reshape(-1, *_SHAPE[:3], 1)
     chances = bases.sum(axis=(1, 3))[:, None] * by_mate / by_mate.sum(axis=1, keepdims=True) + 1
 

@@ -19,6 +19,7 @@ from allelic.reads.records import (
     NO_QUALITY,
     QUALITIES,
     REVERSE,
+    SECOND_MATE,
     Codes,
     N,
     is_aligned,
@@ -46,6 +47,7 @@ _WAYS = np.cumprod(
 
 class Exposure(NamedTuple):
     bases: Array  # (profiles, qualities, contexts)
+    by_mate: Array  # (profiles, 2) the bases of first mates, and of second
     repeats: Array  # (repeats, 3) start, period and length, by start
     # (samples, classes) the places where a variant of that zygosity would have LEAST_READS
     heterozygous: Array
@@ -60,8 +62,9 @@ def repeat_class(period: Array, copies: Array) -> Array:
 
 def measure_exposure(batch: Batch, profiles: int, ploidy: Ploidy) -> Exposure:
     bases = np.zeros((profiles, QUALITIES, CONTEXTS + 1), np.int32)
+    by_mate = np.zeros((profiles, 2))
     repeats = np.empty((len(batch.reference) // 4, 3), np.int64)
-    repeats = repeats[: _count_bases(batch, bases, repeats)]
+    repeats = repeats[: _count_bases(batch, bases, by_mate, repeats)]
     repeats = repeats[repeats[:, 0].argsort(kind="stable")]
 
     by_grain, (start, period, length) = _places_by_grain(batch.reference), repeats.T
@@ -80,7 +83,7 @@ def measure_exposure(batch: Batch, profiles: int, ploidy: Ploidy) -> Exposure:
     shares = _GOOD_READS * SHARES * np.array(SHARE_TOUCHED)[TOUCHED]
     chances = np.array([_chance_of(least_artefact_reads(_DEPTHS), share) for share in shares])
     artefacts = depths @ chances.T / (depths @ variant_chances(1) + 1)[:, None]
-    return Exposure(bases[..., :CONTEXTS], repeats, places[0], places[1], artefacts)
+    return Exposure(bases[..., :CONTEXTS], by_mate, repeats, places[0], places[1], artefacts)
 
 
 def least_artefact_reads(depth: Array) -> Array:
@@ -121,7 +124,7 @@ def _average_grains(depth: Array, by_depth: Array, out: Array) -> None:
 
 
 @kernel
-def _count_bases(batch: Batch, bases: Array, repeats: Array) -> int:
+def _count_bases(batch: Batch, bases: Array, by_mate: Array, repeats: Array) -> int:
     """Count the aligned bases by quality and context, and find the reference's repeats."""
     reference = batch.reference
     contexts = np.empty((2, len(reference)), np.uint8)
@@ -133,6 +136,7 @@ def _count_bases(batch: Batch, bases: Array, repeats: Array) -> int:
         read = batch.reads[index]
         if read.mapq < TRUSTED_MAPQ:
             continue
+        by_mate[read.profile, int(read.flag & SECOND_MATE != 0)] += read.length
         position, at = read.start, qualities_start(read)
         counts, strand = bases[read.profile], contexts[int(read.flag & REVERSE != 0)]
         for step in range(read.operations):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.jit.compiled import Array, Row, helper, kernel, row_type
+from allelic.jit.native import prefetch
 from allelic.reads.batch import GRAIN, Batch, key_of
 from allelic.reads.hashes import find_slot, name_table, slot_of
 from allelic.reads.records import (
@@ -17,6 +18,7 @@ from allelic.reads.records import (
     is_acgt,
     mixed,
     operation,
+    qualities_start,
     quality_at,
 )
 from allelic.reads.scan import GOOD_QUALITY, Differences
@@ -33,6 +35,7 @@ _MOST_READS, _MOST_PILES, _WINDOW = 32, 8, 512
 # Clips that begin with so many equal bases, at so many places in one window, show an adapter.
 _HEAD, _ADAPTER_PLACES = 12, 3
 _MAJORITY = 0.7  # of a column's qualities, and of a pile's reads, that must agree
+_AHEAD = 8  # reads fetched early
 _NOWHERE = 0  # a place in the padding
 
 # A clip's side is 0 at the right end of its read, and 1 at the left.
@@ -110,8 +113,13 @@ def _head(data: Data, read: Read, clip: Row) -> int:
 @kernel
 def _list(batch: Batch, clipped: Array, clips: Clips, piled: Array) -> int:
     rows, count = clips.rows, 0
-    for index in clipped:
-        read = batch.reads[index]
+    for number, index in enumerate(clipped):
+        read, soon = (
+            batch.reads[index],
+            batch.reads[clipped[min(number + _AHEAD, len(clipped) - 1)]],
+        )
+        prefetch(batch.data, soon.cigar)
+        prefetch(batch.data, qualities_start(soon))
         if read.mapq < _LEAST_MAPQ:
             continue
         clips.entries[0, read.start] = clips.entries[1, read.end] = True

@@ -66,14 +66,15 @@ class Aligner(NamedTuple):
 
 
 def new_aligner(haplotypes: int, repeats: int, *, gap_prone: bool = False) -> Aligner:
+    zero = np.float32(0)
     return Aligner(
         rows=np.zeros((LANES, 2), np.int64),
-        emissions=full_of_lanes(5 * MOST_ROWS, 1 / 4),
-        gaps=full_of_lanes(5, 0),
-        stutters=full_of_lanes((haplotypes, repeats, 2 * MOST_UNITS + 1), 0),
-        matched=full_of_lanes(MOST_ROWS, 0),
-        inserted=full_of_lanes(MOST_ROWS, 0),
-        deleted=full_of_lanes(MOST_ROWS, 0),
+        emissions=full_of_lanes(5 * MOST_ROWS, np.float32(1 / 4)),
+        gaps=full_of_lanes(5, zero),
+        stutters=full_of_lanes((haplotypes, repeats, 2 * MOST_UNITS + 1), zero),
+        matched=full_of_lanes(MOST_ROWS, zero),
+        inserted=full_of_lanes(MOST_ROWS, zero),
+        deleted=full_of_lanes(MOST_ROWS, zero),
         scales=np.empty(LANES),
         units=MOST_UNITS if gap_prone else USUAL_UNITS,
     )
@@ -186,7 +187,7 @@ def set_read(
 @helper
 def _advance(columns: Array, row: int, width: int, aligner: Aligner) -> None:
     """Replace the row before with this one."""
-    gaps, floor = aligner.gaps, spread(_FLOOR)
+    gaps, floor = aligner.gaps, spread(np.float32(_FLOOR))
     open_insertion, longer_insertion = load(gaps, _OPEN_INSERTION), load(gaps, _LONGER_INSERTION)
     open_deletion, longer_deletion = load(gaps, _OPEN_DELETION), load(gaps, _LONGER_DELETION)
     close, matched, deleted = load(gaps, _CLOSE), floor, floor
@@ -252,9 +253,9 @@ def align(
     """
     diagonal, width = band
     for cell in range(width + 1):
-        store(aligner.matched, cell, spread(_FLOOR))
-        store(aligner.inserted, cell, spread(_FLOOR))
-        store(aligner.deleted, cell, spread(_FLOOR))
+        store(aligner.matched, cell, spread(np.float32(_FLOOR)))
+        store(aligner.inserted, cell, spread(np.float32(_FLOOR)))
+        store(aligner.deleted, cell, spread(np.float32(_FLOOR)))
     row, last = MOST_ROWS, 0
     for lane in range(lanes):
         row, last = min(row, aligner.rows[lane, 0]), max(last, aligner.rows[lane, 1])

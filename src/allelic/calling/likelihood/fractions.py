@@ -31,6 +31,7 @@ from allelic.calling.model.artefacts import (
 )
 from allelic.calling.model.variation import haplotype_rate
 from allelic.jit.compiled import Array, helper
+from allelic.jit.lanes import LANES, load, spread, store
 
 LEAST_LOG_LIKELIHOOD = -600.0  # its exponential is still a normal double
 LEAST_SUPPORT = 4  # fragments; fewer are too often a chance
@@ -56,8 +57,8 @@ def new_scratch(fragments: int) -> Scratch:
         survey=new_survey(fragments),
         fractions=np.empty(MOST_HAPLOTYPES + 1),
         own=np.empty(fragments),
-        products=np.empty(EXPLANATION_COUNT),
-        reach=np.empty(EXPLANATION_COUNT),
+        products=np.empty(LANES),
+        reach=np.zeros(LANES),
         terms=np.empty(EXPLANATION_COUNT),
         shares=np.empty(EXPLANATION_COUNT),
     )
@@ -132,13 +133,12 @@ def _log_gains(cell: Cell, intruder: int, scratch: Scratch) -> None:
     for each in range(EXPLANATION_COUNT):
         scratch.terms[each] = 0.0
     for first in range(0, count, SAFE_PRODUCT):
-        for each in range(EXPLANATION_COUNT):
-            products[each] = 1.0
+        product = spread(1.0)
         for index in range(first, min(first + SAFE_PRODUCT, count)):
             ratio = cell.likelihoods[index * len(cell.masks) + intruder] / scratch.own[index]
-            shares = scratch.survey.shares[index]
-            for each in range(EXPLANATION_COUNT):
-                products[each] *= 1 + shares[each] * (scratch.reach[each] * ratio - 1)
+            excess = load(scratch.reach, 0) * spread(ratio) + spread(-1.0)
+            product = product * (spread(1.0) + load(scratch.survey.shares, index) * excess)
+        store(products, 0, product)
         for each in range(CLEAN + 1, EXPLANATION_COUNT):
             if scratch.survey.possible[each]:
                 scratch.terms[each] += math.log(products[each])

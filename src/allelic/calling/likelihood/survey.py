@@ -31,6 +31,7 @@ from allelic.calling.model.artefacts import (
     temper,
 )
 from allelic.jit.compiled import Array, helper
+from allelic.jit.lanes import LANES, full_of_lanes
 from allelic.reads.scan import SUBSTITUTE
 
 EXPLANATION_COUNT, TRAIT_COUNT = len(SHARES), len(TRAIT_EDGES)
@@ -46,6 +47,8 @@ _DOUBLES_THE_DEPTH = 0.5  # a smaller share of paralogous reads shows half as cl
 # How far an allele's MAPQ speaks for paralogs: a half at 7, and a hundredth at 19; tuned. At face
 # value it would cap the QUAL of every variant from an aligner whose usual MAPQ is 30 or 40.
 _AMBIGUITY = np.exp(-((np.arange(TOP_MAPQ + 1) / 9) ** 2))
+
+assert EXPLANATION_COUNT <= LANES  # they are weighed at once
 
 
 class Cell(NamedTuple):
@@ -77,7 +80,7 @@ class Survey(NamedTuple):
 def new_survey(fragments: int) -> Survey:
     most = MOST_HAPLOTYPES + 2
     return Survey(
-        shares=np.empty((fragments, EXPLANATION_COUNT)),
+        shares=full_of_lanes(fragments, 0.0),
         rates=np.empty((most, EXPLANATION_COUNT)),
         balance=np.empty(most),
         copies=np.empty(most),
