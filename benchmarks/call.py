@@ -5,8 +5,6 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import pysam
-
 from allelic.simulate import Case
 from benchmarks import cases
 from benchmarks.cases import label, our_call, peer_call
@@ -22,6 +20,7 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
         peer, _ = peer_call(bench, case)
         row = bench.warm_row("call", label(case), our_call(case, out), peer)
         yield row
+        yield row._replace(peer=cases.floor(bench, case))
         if case == large:
             yield from _other_ways(bench, case, out, row)
     yield from _restricted(bench, large, out)
@@ -37,8 +36,9 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
         ("50,000x amplicons", {"length": 100_000, "amplicons": 20, "depth": 50_000}),
     ):
         deep = cases.simulated(bench, name.replace(",", "").replace(" ", "-"), **options)
-        floor = bench.peer("samtools view -c", shell("samtools", "view", "-c", deep.reads))
-        yield bench.warm_row(f"call, {name}", label(deep), our_call(deep, out), floor)
+        yield bench.warm_row(
+            f"call, {name}", label(deep), our_call(deep, out), cases.floor(bench, deep)
+        )
 
 
 def _start_up(bench: Bench, out: Path) -> Iterator[Row]:
@@ -60,9 +60,6 @@ def _start_up(bench: Bench, out: Path) -> Iterator[Row]:
 def _other_ways(bench: Bench, case: Case, out: Path, plain: Row) -> Iterator[Row]:
     """The same calls through other inputs, outputs and interfaces."""
     name, peer, ours = label(case), plain.peer, Peer("one thread, all reads", plain.cost)
-    yield plain._replace(
-        peer=bench.peer("samtools view -c", shell("samtools", "view", "-c", case.reads))
-    )
     to_file = library("call", case.reads, reference=case.reference, output=out, threads=1)
     yield bench.warm_row("call", name, to_file, peer)
     yield bench.warm_row("call, two threads", name, our_call(case, out, threads=2), ours)
@@ -74,7 +71,9 @@ def _other_ways(bench: Bench, case: Case, out: Path, plain: Row) -> Iterator[Row
     options = ("-f", case.reference, "-o", out, "--threads", 1)
     piped = pipe(shell("cat", case.reads), allelic("call", "-", *options))
     yield bench.warm_row("call, from a pipe", name, piped, peer)
-    cram = bench.generated(cases.stored_name(case, "reads.cram"), partial(_write_cram, case))
+    cram = bench.generated(
+        cases.stored_name(case, "reads.cram"), partial(cases.write_cram, case.reads, case.reference)
+    )
     decode = bench.peer("samtools view -u", shell("samtools", "view", "-uT", case.reference, cram))
     yield bench.warm_row("call, CRAM", name, allelic("call", cram, *options), decode)
 
@@ -94,11 +93,6 @@ def _restricted(bench: Bench, case: Case, out: Path) -> Iterator[Row]:
     peer, _ = peer_call(bench, case, "sites", pileup=("-T", panel / "sites.vcf.gz"), call=alleles)
     command = our_call(case, out, "--sites", panel / "sites.vcf.gz")
     yield bench.warm_row(f"call --sites, 1 in {cases.PANEL_SPACING} bp", label(case), command, peer)
-
-
-def _write_cram(case: Case, path: Path) -> None:
-    cases.run(shell("samtools", "view", "-@2", "-CT", case.reference, "-o", path, case.reads))
-    pysam.index(str(path))
 
 
 def _write_exome(case: Case, path: Path) -> None:

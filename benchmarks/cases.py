@@ -158,3 +158,13 @@ def panel(bench: Bench, case: Case) -> Path:
         pysam.tabix_index(str(folder / "alleles.tsv"), seq_col=0, start_col=1, end_col=1)
 
     return bench.generated(stored_name(case, "panel"), make)
+
+
+def floor(bench: Bench, case: Case) -> Peer:
+    """The cost of only reading the file."""
+    return bench.peer("samtools view -c", shell("samtools", "view", "-c", case.reads), repeats=2)
+
+
+def write_cram(reads: Path, reference: Path, path: Path) -> None:
+    run(shell("samtools", "view", "-@2", "-CT", reference, "-o", path, reads))
+    pysam.index(str(path))

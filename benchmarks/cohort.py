@@ -12,7 +12,7 @@ import pysam
 from allelic.simulate import Case
 from benchmarks import cases
 from benchmarks.cases import BCFTOOLS, label, our_call, peer_call
-from benchmarks.harness import Bench, Figure, Row, Shell, allelic, library, shell
+from benchmarks.harness import Bench, Figure, Peer, Row, Shell, allelic, library, shell
 
 Snv = tuple[str, int, str]
 CONFIDENT_GQ, CONFIDENT_QUAL = 20, 100
@@ -29,13 +29,16 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
         peer, theirs = peer_call(bench, case)
         job = library("call", case.bams, reference=case.reference, output=out, threads=1)
         yield bench.row("call, cohort", label(case), job, peer)
-        yield bench.row("call, cohort", label(case), our_call(case, out), peer)
+        row = bench.row("call, cohort", label(case), our_call(case, out), peer)
+        yield row
         if case == few:
             yield from _downstream(bench, case, out)
         elif case.truth.exists():
             yield from _frequency_errors(case, out, theirs)
         else:
             yield _agreement(case, out, theirs)
+        if case == many:
+            yield _as_crams(bench, case, out, Peer("the same reads as BAM", row.cost))
 
     files = bench.size(1000, quick=300)
     case = cases.simulated(bench, f"{files}-files", length=100_000, samples=files, depth=2)
@@ -44,6 +47,17 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
     for folder in bench.cases:
         for pedigree in folder.glob("*.ped"):
             yield _mendelian_errors(bench, Case(folder), pedigree)
+
+
+def _as_crams(bench: Bench, case: Case, out: Path, peer: Peer) -> Row:
+    def make(folder: Path) -> None:
+        folder.mkdir()
+        for bam in case.bams:
+            cases.write_cram(bam, case.reference, folder / f"{bam.stem}.cram")
+
+    crams = sorted(bench.generated(cases.stored_name(case, "crams"), make).glob("*.cram"))
+    command = allelic("call", *crams, "-f", case.reference, "-o", out, "--threads", 1)
+    return bench.row("call, cohort of CRAMs", label(case), command, peer)
 
 
 def _snvs(path: Path, measure: Callable[[pysam.VariantRecord, int], float]) -> dict[Snv, float]:

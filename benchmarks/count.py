@@ -19,15 +19,13 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
         yield bench.warm_row("count", label(case), to_file, peer)
 
     part = cases.first_part(bench, large, 3)
-    yield bench.warm_row("count --all", label(part), _count(part, "--all"), _mpileup(bench, part))
+    row = bench.warm_row("count --all", label(part), _count(part, "--all"), _mpileup(bench, part))
+    yield from (row, row._replace(peer=cases.floor(bench, part)))
     panel = cases.panel(bench, large)
     command = _count(large, "-o", out, "--sites", panel / "sites.vcf.gz")
-    yield bench.warm_row(
-        "count --sites",
-        label(large),
-        command,
-        _mpileup(bench, large, "-l", panel / "positions.tsv"),
-    )
+    peer = _mpileup(bench, large, "-l", panel / "positions.tsv")
+    row = bench.warm_row("count --sites", label(large), command, peer)
+    yield from (row, row._replace(peer=cases.floor(bench, large)))
 
     for case in cases.given(bench) or [small]:
         if case.truth.exists() and cases.instrument(case) == "short":

@@ -8,7 +8,7 @@ import pysam
 
 from allelic.simulate import Case
 from benchmarks import cases
-from benchmarks.harness import Bench, Figure, Row
+from benchmarks.harness import Bench, Figure, Row, library
 from benchmarks.score import confident_truth, read_confident, score
 
 FEATURE = "call --pedigree"
@@ -20,12 +20,11 @@ CONFIDENT_DNQ = 10
 def rows(bench: Bench) -> Iterator[Row | Figure]:
     given = [case for case in map(Case, bench.cases) if case.pedigree.exists()]
     options = {"length": 10_000_000, "samples": 3, "children": 1, "mutation_rate": 2e-5}
+    small = cases.simulated(bench, "small-trio", length=100_000, samples=3, children=1)
+    yield from _timings(bench, small, bench.scratch / "trio.vcf.gz")
     for case in given or [cases.simulated(bench, "trio", depth=DEPTH, seed=5, **options)]:
         out, name = bench.scratch / "trio.vcf.gz", case.folder.name
-        with_pedigree = cases.our_call(case, out, "--pedigree", case.pedigree)
-        bench.measure(with_pedigree)  # which compiles
-        without = bench.peer("call without it", cases.our_call(case, out))
-        yield bench.row(FEATURE, cases.label(case), with_pedigree, without)
+        yield from _timings(bench, case, out)
         yield from _new_mutations(case, out)
         yield _phase(case, out)
         yield from _shallow(bench, case, out)
@@ -35,6 +34,16 @@ def rows(bench: Bench) -> Iterator[Row | Figure]:
             found = json.loads(summary.read_text())["samples"][0]["contamination"]
             measure, target = f"contamination of {share:.0%}", "within 1.5 points"
             yield Figure("call", name, measure, f"{found:.1%}", target=target)
+
+
+def _timings(bench: Bench, case: Case, out: Path) -> Iterator[Row]:
+    """It leaves the calls with the pedigree in ``out``."""
+    options = {"reference": case.reference, "pedigree": case.pedigree, "output": out, "threads": 1}
+    command = cases.our_call(case, out, "--pedigree", case.pedigree)
+    bench.measure(command)  # which compiles
+    without = bench.peer("call without it", cases.our_call(case, out))
+    for job in (command, library("call", case.bams, **options)):
+        yield bench.row(FEATURE, cases.label(case), job, without)
 
 
 def _shallow(bench: Bench, case: Case, out: Path) -> Iterator[Figure]:
