@@ -54,7 +54,7 @@ def _merge_mates(data: Data, reads: Reads, slots: Array, names: Array, waits: Ar
             continue
         if read.to_mate < 0 and read.start >= waited_until:
             continue
-        names[index] = name = name_hash(data, read)
+        names[index] = name = name_hash(read)
         slot = name & len(slots) - 1
         while slots[slot] != _EMPTY and names[slots[slot]] != name:
             slot = slot + 1 & len(slots) - 1

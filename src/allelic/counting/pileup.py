@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from allelic.jit.compiled import Array, helper, kernel, row_type
-from allelic.jit.native import load_u8
+from allelic.jit.native import load_u8, unsigned
 from allelic.reads.batch import Batch, Positions
 from allelic.reads.cigars import stretches_of
 from allelic.reads.records import (
@@ -102,7 +102,7 @@ def _rank(positions: Positions, before: Array) -> None:
     start = 0
     for site in range(len(positions) + 1):
         end = positions[site] + 1 if site < len(positions) else len(before)
-        for place in range(np.uint64(start), np.uint64(end)):
+        for place in range(unsigned(start), unsigned(end)):
             before[place] = site
         start = end
 
@@ -116,10 +116,7 @@ def _tally(pileup: Pileup, positions: Positions, before: Array, tallies: Array) 
         for step in range(read.operations):
             kind, length = operation(data, read, step)
             if is_aligned(kind):
-                # Unsigned indexes spare Numba's test for negative ones.
-                for site in range(
-                    np.uint64(before[position]), np.uint64(before[position + length])
-                ):
+                for site in range(unsigned(before[position]), unsigned(before[position + length])):
                     at = offset + positions[site] - position
                     base = base_at(data, read, at)
                     counts = is_acgt(base) & (load_u8(data, qualities + at) >= pileup.least_quality)

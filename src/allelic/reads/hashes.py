@@ -11,10 +11,15 @@ def name_table(names: int) -> Array:
 
 
 @helper
+def first_slot(names: Array, name: int) -> int:
+    return name >> 8 & len(names) - 1
+
+
+@helper
 def find_slot(names: Array, name: int) -> int:
     """The slot that has a name, or else the empty one that it would take."""
     name |= 1  # 0 marks an empty slot
-    slot = name >> 8 & len(names) - 1
+    slot = first_slot(names, name)
     while names[slot] and names[slot] != name:
         slot = slot + 1 & len(names) - 1
     return slot

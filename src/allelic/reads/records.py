@@ -151,7 +151,7 @@ def mixed(digest: int, value: int) -> int:
 
 
 @helper
-def name_hash(data: Data, read: Read) -> int:
+def name_hash(read: Read) -> int:
     """Equal for the reads of one fragment. Two files may use one name for different fragments."""
     return mixed(read.fragment, read.file + 1)
 

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from allelic.jit.compiled import Array, helper, kernel, row_type
+from allelic.jit.native import unsigned
 from allelic.reads.alignments import Alignments
 from allelic.reads.buffer import BASES_PER_RECORD, Buffer
 from allelic.reads.cigars import stretches_of
@@ -234,6 +235,6 @@ def _draw(
             drawn[read] = True
             continue
         lot, counts = lots[read], False
-        for place in range(np.uint64(first), np.uint64(last + 1)):
+        for place in range(unsigned(first), unsigned(last + 1)):
             counts |= lot < shares[place]
         drawn[read] |= counts

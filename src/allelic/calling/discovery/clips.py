@@ -8,7 +8,7 @@ import numpy as np
 
 from allelic.calling.discovery.loci import WIDEST_LOCUS
 from allelic.jit.compiled import Array, helper, kernel
-from allelic.jit.native import load_i64, prefetch
+from allelic.jit.native import load_i64, prefetch, unsigned
 from allelic.reads.batch import Batch
 from allelic.reads.buffer import SPARE_BYTES
 from allelic.reads.records import (
@@ -90,8 +90,8 @@ def _might_hold(reference: Codes, head: int, tail: int) -> bool:
     for at in range(_SEARCHED):
         same = True
         for index in range(0, 6, 2):
-            same &= reference[np.uint64(at + index)] == np.uint8(head >> 8 * index)
-            same &= reference[np.uint64(at + index + 7)] == np.uint8(tail >> 8 * (index + 3))
+            same &= reference[unsigned(at + index)] == np.uint8(head >> 8 * index)
+            same &= reference[unsigned(at + index + 7)] == np.uint8(tail >> 8 * (index + 3))
         found |= same
     return found
 

@@ -11,7 +11,7 @@ from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.jit.native import prefetch
 from allelic.reads.batch import PADDING, Batch, bisect
 from allelic.reads.cigars import stretches_of
-from allelic.reads.hashes import name_table, slot_of
+from allelic.reads.hashes import first_slot, name_table, slot_of
 from allelic.reads.records import (
     MATE_UNMAPPED,
     PAIRED,
@@ -64,18 +64,11 @@ def observe(batch: Batch, found: Differences, candidates: Candidates, loci: Loci
     first = np.zeros(len(loci) * samples + 1, np.int64)
     stretches, owners = stretches_of(batch.data, batch.reads)  # an intron is no observation
     overlapped = np.empty((len(stretches), 3), np.int32)
-    _count(
-        batch.reads,
-        stretches,
-        owners,
-        starts,
-        ends,
-        overlapped,
-        first[1:].reshape(len(loci), samples),
-    )
+    counts = first[1:].reshape(len(loci), samples)
+    named = _count(batch.reads, stretches, owners, loci, (starts, ends), overlapped, counts)
     first = first.cumsum()
     rows = np.empty(first[-1], OBSERVATION)
-    names = name_table(len(rows))
+    names = name_table(named)
     _observe(batch, found, candidates, loci, overlapped, first[:-1].copy(), names, rows)
     if len(batch.thinned):
         places = loci["start"].repeat(np.diff(first[::samples]))
@@ -95,13 +88,16 @@ def _count(
     reads: Reads,
     stretches: Spans,
     owners: Array,
-    starts: Array,
-    ends: Array,
+    loci: Loci,
+    bounds: tuple[Array, Array],
     overlapped: Array,
     counts: Array,
-) -> None:
-    """Find each stretch's range of the loci and its read, and count the reads of each cell."""
-    first = last = 0
+) -> int:
+    """Find each stretch's range of the loci and its read, and count the reads of each cell.
+
+    Returns the most names that their fragments can need: one for each block that they have loci in.
+    """
+    (starts, ends), first, last, named = bounds, 0, 0, 0
     for index in range(len(stretches)):
         start, end, read = stretches[index, 0], stretches[index, 1], owners[index]
         if index and abs(start - stretches[index - 1, 0]) > PADDING:
@@ -114,10 +110,13 @@ def _count(
         overlapped[index, 0] = last = (
             max(first, last) if index and read == owners[index - 1] else first
         )
+        block = -1
         while last < len(ends) and starts[last] < end:
             counts[last, reads[read].sample] += 1
+            named, block = named + (loci[last].block != block), loci[last].block
             last += 1
         overlapped[index, 1], overlapped[index, 2] = last, read
+    return named
 
 
 @helper
@@ -165,9 +164,9 @@ def _cut(
 
 
 @helper
-def fragment_name(data: Data, read: Read, index: int) -> int:
+def fragment_name(read: Read, index: int) -> int:
     """A hash that mates share. ``index`` tells unpaired reads apart."""
-    return mixed(name_hash(data, read), read.sample if read.flag & PAIRED else -1 - index)
+    return mixed(name_hash(read), read.sample if read.flag & PAIRED else -1 - index)
 
 
 @helper
@@ -212,8 +211,10 @@ def _observe(
     for stretch in range(len(overlapped)):
         soon = min(stretch + _AHEAD, len(overlapped) - 1)
         if overlapped[soon, 0] < overlapped[soon, 1]:
-            prefetch(batch.data, batch.reads[overlapped[soon, 2]].name)
-            prefetch(batch.data, batch.reads[overlapped[soon, 2]].cigar)
+            coming, its_block = batch.reads[overlapped[soon, 2]], loci[overlapped[soon, 0]].block
+            prefetch(batch.data, coming.cigar)
+            name = mixed(fragment_name(coming, overlapped[soon, 2]), its_block)
+            prefetch(names, first_slot(names, name))
         if overlapped[stretch, 0] == overlapped[stretch, 1]:
             continue
         index = overlapped[stretch, 2]
@@ -223,7 +224,7 @@ def _observe(
         for at in range(nearest, last):
             confident += _is_confident(found.rows[at])
         odd = _is_odd(read, found.clipped[index])
-        name = fragment_name(batch.data, read, index)
+        name = fragment_name(read, index)
         cursor, block, fragment = (0, read.start, 0), -1, 0
         for number in range(overlapped[stretch, 0], overlapped[stretch, 1]):
             locus, cell = loci[number], number * samples + read.sample

@@ -55,7 +55,7 @@ def _count(
     for index in range(len(reads)):
         read, position, offset, counted_to = reads[index], reads[index].start, 0, 0
         if read.flag & PAIRED and read.to_mate <= 0:  # where mates overlap, the first one counts
-            slot = slot_of(names, fragment_name(data, read, index))
+            slot = slot_of(names, fragment_name(read, index))
             counted_to, ends[slot] = ends[slot], max(ends[slot], read.end)
         for step in range(read.operations):
             kind, length = operation(data, read, step)

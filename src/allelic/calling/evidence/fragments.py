@@ -39,7 +39,7 @@ TELLING = 0.4  # a fragment favours a haplotype if every other is less likely th
 _SMALLEST_LIKELIHOOD = 1e-8  # no one read is surer than this, since it may be chimeric
 _MISFIT = 1e-5  # the floor, per fourth root of how ill a read fits its best haplotype; tuned
 _NEAR_GRAINS, _FAR_GRAINS = 6, 32  # the stretch on each side of a locus that gives its usual depth
-_AHEAD = 2 * LANES  # observations
+_AHEAD = LANES  # observations
 # By MAPQ, the chance that a read is misplaced and shows the reference, or one given other allele.
 # The first is MAPQ's own definition. Its cap leaves reads misplaced alike to the likelihood.
 _MISPLACED = np.minimum(10 ** np.outer(np.arange(TOP_MAPQ + 1), [-0.1, -0.13]), 0.1)
@@ -142,8 +142,9 @@ def _poorness(data: Data, read: Read, row: Observation, profile: Profile) -> flo
 
 
 @helper
-def _prefetch(batch: Batch, row: Observation) -> None:
+def _prefetch(batch: Batch, places: Array, row: Observation) -> None:
     read = batch.reads[row.read]
+    prefetch(places, row.fragment)
     prefetch(batch.data, read.bases + (row.first >> 1))
     prefetch(batch.data, qualities_start(read) + row.first - NEARBY)
     prefetch(batch.data, qualities_start(read) + row.last + NEARBY)
@@ -288,7 +289,7 @@ def _weigh(
             lanes = 0
             while index < last and lanes < LANES:
                 row = rows[index]
-                _prefetch(batch, rows[min(index + _AHEAD, len(rows) - 1)])
+                _prefetch(batch, places, rows[min(index + _AHEAD, len(rows) - 1)])
                 if _has_bases(batch, row):
                     if realigned:
                         load_read(batch, locus, profiles, row, window, lanes)
