@@ -30,6 +30,21 @@ def test_stutter_is_fitted_where_every_repeat_varies(tmp_path):
     assert gain < 0.02
 
 
+def test_heavy_stutter_leaves_the_called_length_its_reads(tmp_path):
+    bench, starts = with_repeats(tmp_path, ["AC" * 14] * 60, apart=300)
+    for units in (4, 4, 4, 4, 4, 4, 3, 3, 3, 5):
+        bench.cover([(start, 0, "AC" * units) for start in starts], step=23, length=150)
+    bench.call(save_model=(path := tmp_path / "model.json"))
+    saved = json.loads(path.read_text())
+    [model] = saved["samples"].values()
+    for by_period, rate in zip(model["read_groups"][0]["stutter"], (0.1, 0.3), strict=True):
+        by_period[1] = [rate] * len(by_period[1])
+    path.write_text(json.dumps(saved))
+    records = passing(bench.call(model=path))
+    assert [record["GT"] for record in records] == ["1/1"] * 60
+    assert min(int(record["AD"].split(",")[1]) for record in records) > 15
+
+
 def test_an_allele_that_few_reads_span_is_called(tmp_path):
     bench, [start] = with_repeats(tmp_path, ["AC" * 36], apart=10)
     bench.cover(step=2)

@@ -37,6 +37,9 @@ from allelic.jit.compiled import Array, Row, helper, kernel, row_type
 from allelic.reads.spans import POSITION_MASK, Keys
 
 _NO_FIT = -2
+# An uncalled haplotype must fit a fragment this well to make it ambiguous. Where stutter is common,
+# every read of a repeat fits the next length more than half as well.
+_AS_GOOD = 0.8
 
 # One sample at one site. Its lists are in the tables of a Marginals.
 View = Row
@@ -180,11 +183,12 @@ def _index_of(ploidy: int, scratch: Scratch) -> int:
 
 
 @helper
-def _favoured(row: Array, allele_of: Array, among: int) -> int:
+def _favoured(row: Array, allele_of: Array, among: int, called: int) -> int:
     """The allele of all the haplotypes ``among`` those bits that a fragment fits."""
     allele = _NO_FIT
     for haplotype in range(len(allele_of)):
-        if among >> haplotype & 1 and row[haplotype] > TELLING:
+        least = TELLING if called >> haplotype & 1 else _AS_GOOD
+        if among >> haplotype & 1 and row[haplotype] > least:
             agrees = allele == _NO_FIT or allele == allele_of[haplotype]
             allele = allele_of[haplotype] if agrees else NO_ALLELE
     return allele
@@ -205,8 +209,8 @@ def _count_depths(
     for index in range(len(fragments)):
         fragment, row = fragments[index], table[index * len(allele_of) :]
         view.mapq_squares += float(fragment.mapq) * fragment.mapq
-        allele = _favoured(row, allele_of, first_asked)
-        allele = _favoured(row, allele_of, ~first_asked) if allele == _NO_FIT else allele
+        allele = _favoured(row, allele_of, first_asked, called | 1)
+        allele = _favoured(row, allele_of, ~first_asked, -1) if allele == _NO_FIT else allele
         if allele >= 0:
             out[view.first_allele + allele, fragment.strand] += 1
 
