@@ -42,7 +42,7 @@ def test_heavy_stutter_leaves_the_called_length_its_reads(tmp_path):
     path.write_text(json.dumps(saved))
     records = passing(bench.call(model=path))
     assert [record["GT"] for record in records] == ["1/1"] * 60
-    assert min(int(record["AD"].split(",")[1]) for record in records) > 15
+    assert min(int(record["AD"].split(",")[1]) for record in records) > 20
 
 
 def test_an_allele_that_few_reads_span_is_called(tmp_path):

@@ -28,9 +28,12 @@ _UNLIKELY = 0.01  # a genotype with a lower posterior is not worth counting
 def _by_size(width: float) -> Pooling:
     """Pool gains with losses, and repeats of any period that are about as mutable."""
     pool = within(width, np.log(SIZES.ravel()))
-    return lambda counts: pool(counts.sum(axis=1).reshape(len(counts), -1)).reshape(
-        -1, 1, *SIZES.shape
-    )
+
+    def pooled(counts: Array) -> Array:
+        by_class = counts.sum(axis=1).reshape(len(counts), -1)
+        return pool(by_class).reshape(-1, 1, *SIZES.shape)
+
+    return pooled
 
 
 def _either_way(pool: Pooling) -> Pooling:

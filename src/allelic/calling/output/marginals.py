@@ -145,9 +145,8 @@ def marginalise(
 
 
 def find_one_sided(sites: Array, out: Marginals, stranded: Array) -> None:
-    out.views["one_sided"] = is_one_sided(out.views, out.depths, sites["alleles"], stranded)[
-        :, None
-    ]
+    by_site = is_one_sided(out.views, out.depths, sites["alleles"], stranded)
+    out.views["one_sided"] = by_site[:, None]
 
 
 @helper
@@ -184,7 +183,7 @@ def _index_of(ploidy: int, scratch: Scratch) -> int:
 
 @helper
 def _favoured(row: Array, allele_of: Array, among: int, called: int) -> int:
-    """The allele of all the haplotypes ``among`` those bits that a fragment fits."""
+    """The allele of all the haplotypes ``among`` those bits that a fragment fits, if they agree."""
     allele = _NO_FIT
     for haplotype in range(len(allele_of)):
         least = TELLING if called >> haplotype & 1 else _AS_GOOD
