@@ -114,7 +114,7 @@ def test_a_failed_formula_is_no_comment(saved):
         (CLEAN + "x\t1\t2\t3\n", "line 4: 4 cells under 3 columns"),
         (CLEAN + "#3\t1\t2\n", "line 4: #3 may be a name or a comment"),
         (COMMAS + '"Oslo,1,2\nRome,3,4\n', "line 4: a quote is not closed"),
-        (gzip.compress(CLEAN.encode())[:-6], "truncated"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-6], "truncated"),
         (b"PK\x03\x04 and no more", "damaged workbook"),
         (bytes(range(256)), "not a table"),
         (CLEAN + "x" * (2 << 20), "longer than the limit"),

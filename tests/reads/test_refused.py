@@ -203,7 +203,7 @@ def test_outputs_that_cannot_be_written(refusal, clean, tmp_path):
         (b"one\t1.500\t2.000\n", "thousands or decimals"),
         (b"one\t\t500\n", "is empty"),
         (b"chrom\tstart\tend\n", "holds no regions"),
-        (gzip.compress(b"one\t1\t5\n" * 99)[:-9], "truncated"),
+        (gzip.compress(b"one\t1\t5\n" * 99, mtime=0)[:-9], "truncated"),
     ],
 )
 def test_bad_regions(refusal, clean, tmp_path, content, words):
