@@ -149,6 +149,18 @@ def test_an_amplicon_indel_that_half_of_the_reads_clip(bench, size):
     )
 
 
+def test_a_heterozygote_where_each_haplotype_is_reached_by_one_mate(bench):
+    """A deletion upstream lets the forward mates of its haplotype read on to the SNV."""
+    edits = [(AT - 60, 4, ""), (AT, 1, other_base(bench.reference[AT]))]
+    for _ in range(100):
+        bench.cover(edits, span=(AT - 101, AT - 100), flag=0)
+        bench.cover(span=(AT - 101, AT - 100), flag=0)
+        bench.cover(span=(AT - 1, AT), flag=16)
+        bench.cover(edits, span=(AT - 1, AT), flag=16)
+    [_, record] = bench.call()
+    assert (record.position, record.filter, set(record["GT"][::2])) == (AT + 1, "PASS", {"0", "1"})
+
+
 @pytest.mark.parametrize("instrument", ["short", "ont"])
 def test_no_record_passes_without_a_read_for_it(tmp_path, instrument):
     case = simulate(tmp_path, length=200_000, depth=2, heterozygosity=0.004, instrument=instrument)

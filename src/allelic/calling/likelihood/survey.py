@@ -39,6 +39,7 @@ EXPLANATION_COUNT, TRAIT_COUNT = len(SHARES), len(TRAIT_EDGES)
 _IF_POOR, _OTHER_STRAND_IF_POOR, _LARGEST_SHARE = 0.6, 0.2, 0.95
 _ENDING = SHARE_TOUCHED[ENDING_READS]
 _READ_END = 8  # bases, within which an aligner takes mismatches in place of a gap or a clip
+_NEARLY_ALL, _NO_CHANCE = 0.9, 20  # the share and the number of reads that end where amplicons do
 _LONGEST_ALIGNED = 2 / 3  # of a read's length: aligners clip at any longer insertion
 # Beyond chance, the log of the depth differs so much between neighbouring stretches. It is wholly
 # off, as at a target's edge, this often.
@@ -132,9 +133,13 @@ def _set_shares(cell: Cell, survey: Survey) -> None:
         backward += fragments[index].strands != FORWARD
     # Where every read ends at the same place, as in amplicons, that is no cause for doubt.
     unusual_end = (1 - at_ends / len(fragments)) * min(1.0, scale / _ENDING)
+    # Where an amplicon's mates just meet, an indel upstream decides which of them reaches a base,
+    # so each haplotype may be read on one strand alone.
+    mates_meet = at_ends > max(_NEARLY_ALL * len(fragments), _NO_CHANCE)
     for each in range(EXPLANATION_COUNT):
         other_strand = backward if TOUCHED[each] == FORWARD_READS else forward
         can_show = other_strand >= LEAST_OTHER_STRAND[each]
+        can_show &= not (mates_meet and FORWARD_READS <= TOUCHED[each] <= REVERSE_READS)
         survey.possible[each] = can_show and cell.ploidy <= MOST_PLOIDY[each]
     for index in range(len(fragments)):
         fragment = fragments[index]
