@@ -161,6 +161,16 @@ def test_a_heterozygote_where_each_haplotype_is_reached_by_one_mate(bench):
     assert (record.position, record.filter, set(record["GT"][::2])) == (AT + 1, "PASS", {"0", "1"})
 
 
+def test_mates_that_agree_clear_their_strands(bench):
+    """One haplotype's forward mates are missing, as when a long insertion keeps them away."""
+    edits, span = [(AT, 1, other_base(bench.reference[AT]))], (AT - 50, AT - 49)
+    for number in range(100):
+        bench.cover(edits, span=span, flag=1 + 64, name=f"both{number}")
+        bench.cover(edits, span=span, flag=1 + 16 + 128, name=f"both{number}")
+        bench.cover(span=span, flag=1 + 16 + 128, name=f"one{number}")
+    assert [(record.filter, record["GT"]) for record in bench.call()] == [("PASS", "0/1")]
+
+
 @pytest.mark.parametrize("instrument", ["short", "ont"])
 def test_no_record_passes_without_a_read_for_it(tmp_path, instrument):
     case = simulate(tmp_path, length=200_000, depth=2, heterozygosity=0.004, instrument=instrument)

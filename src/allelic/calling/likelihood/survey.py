@@ -40,6 +40,7 @@ _IF_POOR, _OTHER_STRAND_IF_POOR, _LARGEST_SHARE = 0.6, 0.2, 0.95
 _ENDING = SHARE_TOUCHED[ENDING_READS]
 _READ_END = 8  # bases, within which an aligner takes mismatches in place of a gap or a clip
 _NEARLY_ALL, _NO_CHANCE = 0.9, 20  # the share and the number of reads that end where amplicons do
+_AGREEING = 0.4  # of the fragments: well above the quarter that a motif would leave
 _LONGEST_ALIGNED = 2 / 3  # of a read's length: aligners clip at any longer insertion
 # Beyond chance, the log of the depth differs so much between neighbouring stretches. It is wholly
 # off, as at a target's edge, this often.
@@ -133,6 +134,9 @@ def _set_shares(cell: Cell, survey: Survey) -> None:
         backward += fragments[index].strands != FORWARD
     # Where every read ends at the same place, as in amplicons, that is no cause for doubt.
     unusual_end = (1 - at_ends / len(fragments)) * min(1.0, scale / _ENDING)
+    # Under a motif that one strand mostly misreads, few overlapping mates would agree.
+    mates_agree = forward + backward - len(fragments) > max(_AGREEING * len(fragments), _NO_CHANCE)
+    mates_agree &= cell.ploidy > 1  # a haploid has no heterozygote to lose to a motif
     # Where an amplicon's mates just meet, an indel upstream decides which of them reaches a base,
     # so each haplotype may be read on one strand alone.
     mates_meet = at_ends > max(_NEARLY_ALL * len(fragments), _NO_CHANCE)
@@ -140,6 +144,7 @@ def _set_shares(cell: Cell, survey: Survey) -> None:
         other_strand = backward if TOUCHED[each] == FORWARD_READS else forward
         can_show = other_strand >= LEAST_OTHER_STRAND[each]
         can_show &= not (mates_meet and FORWARD_READS <= TOUCHED[each] <= REVERSE_READS)
+        can_show &= not (mates_agree and LEAST_OTHER_STRAND[each])
         survey.possible[each] = can_show and cell.ploidy <= MOST_PLOIDY[each]
     for index in range(len(fragments)):
         fragment = fragments[index]
